@@ -1,0 +1,1 @@
+"""The engine: tensors in, tensors out. It never imports ComfyUI."""

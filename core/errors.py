@@ -1,0 +1,23 @@
+"""The one error that users see, and the limits that raise it before memory is taken."""
+
+import math
+
+MAX_FRAMES = 100_000
+MAX_SIDE = 8192  # of a video frame, in pixels
+MAX_PHOTO_PIXELS = 170_000_000
+MAX_FPS = 1000.0
+
+
+class DollyLoopError(ValueError):
+    """Bad input. The message gives the value, the rule and the remedy."""
+
+
+def check_range(name: str, value: float, low: float, high: float) -> None:
+    """Refuse a number outside `low..high`, NaN included."""
+    if not low <= value <= high:
+        rule = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise DollyLoopError(f"The {name} is {value}, but it must be {rule}; give a value in that range.")
+
+
+def check_frames(frames: int) -> None:
+    check_range("frame count", frames, 1, MAX_FRAMES)

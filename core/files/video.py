@@ -1,0 +1,92 @@
+"""Videos, as a file or a folder of PNGs, one frame at a time."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ..errors import DollyLoopError
+from .atomic import check_writable, replacing
+from .photo import read_photo
+
+_H264 = ("libx264", {"crf": "16", "preset": "veryfast"})
+CODECS = {
+    ".mp4": _H264,
+    ".mov": _H264,
+    ".mkv": _H264,
+    ".webm": ("libvpx-vp9", {"crf": "20", "b": "0", "cpu-used": "4", "row-mt": "1"}),
+}
+_FRAME_NAME = r"frame_\d{6}\.png"
+_BT709 = 1
+
+
+def to_bytes(image: Tensor) -> Tensor:  # (..., 3, H, W) in 0..1 -> (..., H, W, 3) uint8 on the CPU
+    return image.mul(255).add_(0.5).clamp_(0, 255).byte().movedim(-3, -1).contiguous().cpu()
+
+
+def check_video_output(target: Path) -> None:
+    """Refuse a name that `write_video` could not write."""
+    if not _is_folder(target) and target.suffix.lower() not in CODECS:
+        raise DollyLoopError(
+            f"Cannot write a video as {target.suffix}; end the name in {', '.join(CODECS)}, "
+            "or in nothing for a folder of PNGs."
+        )
+    check_writable(target, ours=_FRAME_NAME if _is_folder(target) else None)
+
+
+def write_video(frames: Iterable[Tensor], target: Path | str, fps: float) -> None:
+    """Write (3, H, W) frames in 0..1 as they come. A name with no extension is a folder of PNGs."""
+    target = Path(target)
+    check_video_output(target)
+    pictures = (to_bytes(frame).numpy() for frame in frames)
+    if _is_folder(target):
+        with replacing(target, ours=_FRAME_NAME) as draft:
+            for index, picture in enumerate(pictures):
+                Image.fromarray(picture).save(draft / f"frame_{index:06}.png", compress_level=1)
+        return
+    first = next(pictures)
+    codec, options = CODECS[target.suffix.lower()]
+    with replacing(target) as draft, av.open(str(draft), "w") as container:
+        stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), dict(options))
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width = first.shape[:2]
+        # Players prefer 4:2:0, which needs even sides.
+        stream.pix_fmt = "yuv444p" if stream.height % 2 or stream.width % 2 else "yuv420p"
+        context = stream.codec_context
+        context.colorspace = context.color_primaries = context.color_trc = _BT709
+        for picture in itertools.chain([first], pictures):
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            container.mux(stream.encode(frame.reformat(format=stream.pix_fmt, dst_colorspace="ITU709")))
+        container.mux(stream.encode())
+
+
+def read_video(source: Path | str) -> Iterator[Tensor]:
+    """The (3, H, W) frames in 0..1 of a video file, or of a folder of PNGs in the order of their numbers."""
+    source = Path(source)
+    if source.is_dir():
+        files = [file for file in source.iterdir() if file.suffix.lower() == ".png" and file.name[0] != "."]
+        if not files:
+            raise DollyLoopError(f"The folder {source} holds no PNG; name a folder of frames or a video file.")
+        for file in sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name)):
+            yield read_photo(file).image
+        return
+    try:
+        with source.open("rb") as stream, av.open(stream, "r") as container:
+            for frame in container.decode(container.streams.video[0]):
+                picture = torch.from_numpy(frame.to_ndarray(format="rgb24")).permute(2, 0, 1)
+                yield picture.rot90(round(frame.rotation / 90), (1, 2)) / 255
+    except (OSError, av.FFmpegError, IndexError) as error:
+        reason = getattr(error, "strerror", None) or "it has no picture"
+        raise DollyLoopError(
+            f"Cannot read {source} as a video ({reason}); name a video or a folder of PNGs."
+        ) from error
+
+
+def _is_folder(target: Path) -> bool:
+    return not target.suffix or (target.is_dir() and target.suffix.lower() not in CODECS)

@@ -1,0 +1,1 @@
+"""Networks, each behind a small protocol."""

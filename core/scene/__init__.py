@@ -1,0 +1,1 @@
+"""Scenes: views with depth, and how they look from other cameras."""

@@ -1,0 +1,64 @@
+"""What all nodes share: socket types, image layouts, progress and memory management."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import comfy.model_management
+import comfy.model_patcher
+import comfy.utils
+import torch
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..core.errors import DollyLoopError
+
+PathSocket = io.Custom("DOLLYLOOP_PATH")  # a CameraPath
+SceneSocket = io.Custom("DOLLYLOOP_SCENE")  # a tuple of Views
+
+Network = TypeVar("Network", bound=torch.nn.Module)
+
+
+def from_comfy_images(images: Tensor) -> Tensor:  # (T, H, W, C) -> (T, 3, H, W), a view
+    frames = images.movedim(-1, 1)
+    return frames[:, :3] if frames.shape[1] >= 3 else frames[:, :1].expand(-1, 3, -1, -1)
+
+
+def from_comfy_image(images: Tensor, name: str) -> Tensor:  # (1, H, W, C) -> (3, H, W)
+    if len(images) != 1:
+        raise DollyLoopError(
+            f"The {name} input got a batch of {len(images)} images, but it takes one; pick one with Image From Batch."
+        )
+    return from_comfy_images(images)[0]
+
+
+def to_comfy_images(frames: Tensor) -> Tensor:  # (T, 3, H, W) -> (T, H, W, 3)
+    return frames.movedim(1, -1).to(comfy.model_management.intermediate_device(), torch.float32)
+
+
+def progress(total: int) -> Callable[[], None]:
+    """A function to call after each of `total` steps. It moves the node's bar, and raises if the user cancelled."""
+    bar = comfy.utils.ProgressBar(total)
+
+    def step() -> None:
+        comfy.model_management.throw_exception_if_processing_interrupted()
+        bar.update(1)
+
+    return step
+
+
+class Managed(Generic[Network]):
+    """A network that ComfyUI moves to the GPU when it is needed, and away when others need the room."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        # ComfyUI assigns to the module's `device`, which transformers makes read-only; the holder takes it instead.
+        self._patcher = comfy.model_patcher.ModelPatcher(
+            torch.nn.ModuleList([network]),
+            load_device=comfy.model_management.get_torch_device(),
+            offload_device=comfy.model_management.unet_offload_device(),
+        )
+
+    def load(self, working_bytes: int = 0) -> Network:
+        """The network, whole, on the compute device."""
+        comfy.model_management.load_models_gpu([self._patcher], memory_required=working_bytes, force_full_load=True)
+        return self._network

@@ -1,0 +1,33 @@
+"""Fixtures for every test. Heavy libraries are imported only by the fixtures that need them."""
+
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+sys.path.append(str(CHECKOUT / "tools"))
+
+
+@pytest.fixture(scope="session")
+def comfy():
+    """The one real ComfyUI server that all tests share."""
+    from support.comfy import running_comfy
+
+    with running_comfy() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference material that lies beside the checkout and is no part of it."""
+    folder = CHECKOUT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("../shared, with the third-party samples and reference outputs, is absent")
+    return folder
+
+
+@pytest.fixture(params=["cpu", *(["cuda"] if torch.cuda.is_available() else [])])
+def device(request):
+    return torch.device(request.param)

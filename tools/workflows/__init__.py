@@ -1,0 +1,1 @@
+"""Turns short Python descriptions of graphs into ComfyUI workflows."""

@@ -1,0 +1,99 @@
+"""The state of a long run, kept beside its output so that the same command carries on after a kill."""
+
+import dataclasses
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from ..errors import DollyLoopError
+from .atomic import check_writable, replacing
+
+VERSION = 1
+_OURS = r"[\w-]+\.safetensors|\.dollyloop-.*"  # parts, and drafts that a kill left
+
+
+class Resume:
+    """Named parts in the folder `<output>.resume`. Each is a safetensors file, which appears whole or not at all.
+
+    `settings` holds all that decides the result, under names that a user knows. Values may be numbers, text, tensors,
+    `Path`s (which stand for their contents), and sequences, mappings and dataclasses of those.
+    """
+
+    def __init__(self, output: Path | str, settings: Mapping[str, object], *, restart: bool = False) -> None:
+        output = Path(output).resolve()
+        self.folder = output.with_name(output.name + ".resume")
+        self._settings = {name: fingerprint(value) for name, value in settings.items()}
+        check_writable(self.folder, ours=_OURS)
+        if restart:
+            self.clear()
+        for file in self.folder.glob("*.safetensors"):
+            self._check(file)
+
+    def load(self, part: str) -> dict[str, Tensor] | None:
+        """The tensors last saved as `part`, if any were."""
+        file = self._file(part)
+        if not file.exists():
+            return None
+        # Copied, since a mapped file could not be replaced on Windows.
+        return {name: tensor.clone() for name, tensor in safetensors.torch.load_file(file).items()}
+
+    def save(self, part: str, tensors: Mapping[str, Tensor]) -> None:
+        copies = {name: each.to("cpu", copy=True).contiguous() for name, each in tensors.items()}
+        header = json.dumps({"version": VERSION, "settings": self._settings})
+        with replacing(self._file(part)) as draft:
+            try:
+                safetensors.torch.save_file(copies, draft, {"dollyloop": header})
+            except safetensors.SafetensorError as error:
+                raise OSError(str(error)) from error
+
+    def clear(self) -> None:
+        """Forget the run, once its output is written."""
+        check_writable(self.folder, ours=_OURS)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _file(self, part: str) -> Path:
+        return self.folder / f"{part}.safetensors"
+
+    def _check(self, file: Path) -> None:
+        remedy = "or add --restart to discard it"
+        try:
+            with safetensors.safe_open(file, "pt") as opened:
+                header = json.loads(opened.metadata()["dollyloop"])
+            newer, saved = header["version"] > VERSION, dict(header["settings"])
+        except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
+            raise DollyLoopError(f"The saved state {file} is damaged; choose another output, {remedy}.") from error
+        if newer:
+            raise DollyLoopError(f"The saved state {file} is from a newer DollyLoop; update to carry on, {remedy}.")
+        if changed := sorted({name for name, _ in saved.items() ^ self._settings.items()}):
+            raise DollyLoopError(
+                f"{self.folder} holds an unfinished run with other settings ({', '.join(changed)}); "
+                f"repeat that run's command to finish it, choose another output, {remedy}."
+            )
+
+
+def fingerprint(value: object) -> str:
+    """A short text that changes whenever `value` does."""
+    digest = hashlib.sha256()
+    if isinstance(value, Tensor):
+        digest.update(f"{value.dtype}{tuple(value.shape)}".encode())
+        digest.update(value.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+    elif isinstance(value, Path):
+        with value.open("rb") as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+    elif dataclasses.is_dataclass(value):
+        return fingerprint({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+    elif isinstance(value, Mapping):
+        return fingerprint(sorted(map(fingerprint, value.items())))
+    elif isinstance(value, list | tuple | range):
+        digest.update(f"[{','.join(map(fingerprint, value))}]".encode())
+    else:
+        digest.update(json.dumps(value).encode())
+    return digest.hexdigest()[:32]

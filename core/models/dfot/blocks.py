@@ -1,0 +1,134 @@
+"""The layers of DFoT's U-ViT. Images are channels last, and attributes have the checkpoint's names."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .rays import CONSTANT, Cells
+
+EPS = 1e-6
+GROUPS = 32
+
+
+class Condition(NamedTuple):
+    """What modulates N frames at one level."""
+
+    embedding: Tensor  # (N, E), float32: the noise level and the camera's position
+    cells: Cells | None  # the ray directions; None without a camera
+
+
+class Modulation(nn.Linear):
+    """A block's `emb_layer`, which maps the embedding to a scale and a shift."""
+
+    rays: Tensor
+
+    def fold(self, directions: Tensor) -> None:  # (E, 4 * CHANNELS)
+        """Absorb the linear map from ray directions to the embedding."""
+        self.register_buffer("rays", self.weight @ directions, persistent=False)
+
+    def forward(self, condition: Condition) -> Tensor:  # type: ignore[override]
+        """(N, H * W or 1, 2 * C): the factor, which is 1 + scale, then the shift."""
+        frame = super().forward(condition.embedding.to(self.weight.dtype))
+        frame[:, : self.out_features // 2] += 1
+        if condition.cells is None:
+            return frame[:, None]
+        weights = condition.cells.mix.mT.flatten(0, 1) @ self.rays.T
+        weights = weights.unflatten(0, (len(frame), -1))
+        weights[:, CONSTANT] = frame
+        return condition.cells.waves @ weights
+
+
+class Conv(nn.Conv2d):
+    def forward(self, x: Tensor) -> Tensor:  # (N, H, W, C)
+        return super().forward(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
+class GroupNorm(nn.GroupNorm):
+    def __init__(self, channels: int) -> None:
+        super().__init__(GROUPS, channels, EPS)
+
+    def forward(self, x: Tensor) -> Tensor:  # (N, H, W, C)
+        if x.device.type == "cpu":
+            return super().forward(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        # On a GPU torch's own would reorder the channels, and the next convolution would order them back.
+        pixels = x.flatten(1, 2)
+        mean = pixels.mean(1, dtype=torch.float32)
+        square = torch.linalg.vector_norm(pixels, dim=1, dtype=torch.float32).square() / pixels.shape[1]
+        mean, square = torch.stack([mean, square]).unflatten(-1, (GROUPS, -1)).mean(-1, keepdim=True)
+        factor = self.weight.view(GROUPS, -1) * ((square - mean.square()).clamp(min=0) + EPS).rsqrt()
+        shift = self.bias.view(GROUPS, -1) - mean * factor
+        shift, factor = torch.stack([shift, factor]).to(x.dtype).view(2, len(x), 1, 1, -1)
+        return torch.addcmul(shift, x, factor)
+
+
+class ResidualBlock(nn.Module):
+    """Works on each frame alone."""
+
+    def __init__(self, channels: int, embedding: int) -> None:
+        super().__init__()
+        self.emb_layer = Modulation(embedding, 2 * channels)
+        self.in_layers = nn.Sequential(GroupNorm(channels), nn.SiLU(inplace=True), Conv(channels, channels, 3, 1, 1))
+        self.out_norm = GroupNorm(channels)
+        self.out_rest = nn.Sequential(nn.SiLU(inplace=True), Conv(channels, channels, 3, 1, 1))
+
+    def forward(self, x: Tensor, modulation: Tensor) -> Tensor:  # (N, H, W, C)
+        factor, shift = modulation.chunk(2, -1)
+        hidden = torch.addcmul(shift, self.out_norm(self.in_layers(x)).flatten(1, 2), factor)
+        return self.out_rest(hidden.view_as(x)).add_(x)
+
+
+class AdaptiveNorm(nn.Module):
+    def __init__(self, channels: int, embedding: int) -> None:
+        super().__init__()
+        self.emb_layer = Modulation(embedding, 2 * channels)
+        self.norm = nn.RMSNorm(channels, EPS)
+
+
+class TransformerBlock(nn.Module):
+    """Attention over all frames of a window, beside an MLP."""
+
+    def __init__(self, channels: int, embedding: int, head_size: int) -> None:
+        super().__init__()
+        self.norm = AdaptiveNorm(channels, embedding)
+        self.fused_attn_mlp_proj = nn.Linear(channels, 7 * channels)
+        self.q_norm, self.k_norm = nn.RMSNorm(head_size, EPS), nn.RMSNorm(head_size, EPS)
+        self.attn_out = nn.Linear(channels, channels)
+        self.mlp_out = nn.Sequential(nn.SiLU(inplace=True), nn.Identity(), nn.Linear(4 * channels, channels))
+
+    def forward(self, x: Tensor, modulation: Tensor, rotary: Tensor, kept: slice | None) -> Tensor:  # (B, L, C)
+        """With `kept`, only those tokens are worked out."""
+        channels = x.shape[-1]
+        factor, shift = modulation.chunk(2, -1)
+        hidden = torch.addcmul(shift, self.norm.norm(x).view(len(modulation), -1, channels), factor).view_as(x)
+        asking, asking_rotary = hidden, rotary
+        if kept is not None:
+            x, asking, asking_rotary = x[:, kept], hidden[:, kept].contiguous(), rotary[:, kept]
+
+        # Four products in place of the fused one: each result is contiguous, and two need only the kept tokens.
+        sizes = [channels, channels, channels, 4 * channels]
+        weights, biases = self.fused_attn_mlp_proj.weight.split(sizes), self.fused_attn_mlp_proj.bias.split(sizes)
+        q, k, v, mlp = map(functional.linear, (asking, hidden, hidden, asking), weights, biases)
+        q, k, v = (each.unflatten(-1, (-1, rotary.shape[-1])) for each in (q, k, v))
+        q, k = _turned(q, self.q_norm.weight, asking_rotary), _turned(k, self.k_norm.weight, rotary)
+        attended = functional.scaled_dot_product_attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
+        return self.attn_out(attended.transpose(1, 2).flatten(2)).add_(self.mlp_out(mlp)).add_(x)
+
+
+def rotary_table(shape: tuple[int, int, int], head_size: int) -> Tensor:  # (2, L, 1, head_size)
+    """The cosines and signed sines that turn each pair of channels by a token's frame, row and column."""
+    third, left = divmod(head_size // 2, 3)
+    pairs = (third + (left == 1), third + (left == 2), third + (left == 2))
+    places = torch.meshgrid(*(torch.arange(size, device="cpu") for size in shape), indexing="ij")
+    angles = torch.cat(
+        [place.reshape(-1, 1) * 10_000 ** (-torch.arange(n, device="cpu") / n) for place, n in zip(places, pairs)], -1
+    )
+    cos, sin = angles.cos(), angles.sin()
+    return torch.stack([torch.stack([cos, cos], -1), torch.stack([-sin, sin], -1)]).flatten(2)[:, :, None]
+
+
+def _turned(x: Tensor, weight: Tensor, rotary: Tensor) -> Tensor:  # (B, L, heads, head_size)
+    """Each head after its RMSNorm and the rotary embedding."""
+    x = functional.rms_norm(x, weight.shape, weight, EPS)
+    return (x * rotary[0]).addcmul_(x.unflatten(-1, (-1, 2)).flip(-1).flatten(-2), rotary[1])

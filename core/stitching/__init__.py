@@ -1,0 +1,8 @@
+"""Generative View Stitching (Song et al. 2025): a long path sampled all at once, in overlapping windows."""
+
+from .denoiser import Denoiser, Progress
+from .sampler import stitch
+from .step import Guidance
+from .windows import Window, WindowPlan, plan_windows
+
+__all__ = ["Denoiser", "Guidance", "Progress", "Window", "WindowPlan", "plan_windows", "stitch"]

@@ -1,12 +1,43 @@
-"""The PATH argument and its options, shared by every subcommand."""
+"""The PATH argument that every subcommand shares, and `dollyloop path`, which only writes it to a file."""
 
 import argparse
-from typing import TYPE_CHECKING
+import os
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..core.cameras.path import CameraPath
 
 PATH_HELP = "moves ('orbit left 12, dolly in 0.2'), a preset ('panorama') or a camera file"
+
+_CHAN_OPTIONS = ("rotation_order", "sensor_aspect")  # these also apply when a .chan is written
+_FILE_OPTIONS = ("trim", "camera", "focus", "scale", "convention")
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("path", help="build or convert a camera path", description="Build or convert a path.")
+    parser.add_argument("path", metavar="PATH", help=PATH_HELP)
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help=".glb, .gltf, .chan, .json (transforms.json), .txt (RealEstate10K), .npz, or a folder for COLMAP",
+    )
+    parser.add_argument("--size", type=_size, metavar="WxH", help="crop the lens to frames of this size")
+    add_path_options(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> None:
+    from ..core.cameras.formats import save_path
+
+    path = path_from(options)
+    save_path(path, options.output, size=options.size, **_given(options, _CHAN_OPTIONS))
+    print(f"Wrote {len(path)} cameras to {options.output}.", file=sys.stderr)
 
 
 def add_path_options(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +46,55 @@ def add_path_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--frames", type=int, metavar="N", help="frame count (default: 53, or the preset's or file's)")
     group.add_argument("--fps", type=float, metavar="N", help="frame rate (default: 24, or the preset's or file's)")
     group.add_argument("--fov", type=float, metavar="DEG", help="field of view across the frame's longer side")
+    group = parser.add_argument_group("camera files")
+    group.add_argument("--trim", type=_trim, metavar="FIRST:LAST", help="use only these frames, counted from 0")
+    group.add_argument("--camera", metavar="NAME", help="which of several, by name or number (default: the first)")
+    group.add_argument("--focus", type=float, metavar="N", help="the subject's distance, in the file's unit")
+    group.add_argument("--scale", type=float, metavar="N", help="metres in the file's unit, for stitching (default: 1)")
+    group.add_argument("--rotation-order", metavar="XYZ", help="of a .chan (default: xyz, Blender's; Nuke's is zxy)")
+    group.add_argument("--sensor-aspect", type=float, metavar="N", help="of a .chan (default: 1.5; Nuke's is 1.316)")
+    group.add_argument("--convention", metavar="TEXT", help="of a .npy: c2w or w2c, opencv or opengl ('c2w opencv')")
 
 
 def path_from(options: argparse.Namespace) -> "CameraPath":
+    """The path that `options.path` names. What had to be assumed about a file goes to standard error."""
+    from ..core.cameras.formats import read_path
+    from ..core.cameras.geometry import focal_from_fov
     from ..core.cameras.text import parse_moves
+    from ..core.errors import DollyLoopError
 
-    return parse_moves(options.path, options.frames, fps=options.fps, fov=options.fov)
+    given = _given(options, _FILE_OPTIONS)
+    if not _is_file(options.path):
+        if given:
+            raise DollyLoopError(f"--{next(iter(given))} is for camera files, but there is no file {options.path!r}.")
+        return parse_moves(options.path, options.frames, fps=options.fps, fov=options.fov)
+    given["first"], given["last"] = given.pop("trim", (0, None))
+    given |= _given(options, ("frames", "fps", *_CHAN_OPTIONS))
+    path, notes = read_path(options.path, **given)
+    print("\n".join(notes), file=sys.stderr)
+    return path if options.fov is None else path.with_focal(focal_from_fov(options.fov))
+
+
+def _is_file(text: str) -> bool:
+    from ..core.cameras.presets import PRESETS
+
+    if text.lower() in PRESETS and not Path(text).is_file():  # a folder of frames may well be named after its preset
+        return False
+    # No move has a slash or ends in an extension, so a mistyped name gets the error of a missing file.
+    return os.path.exists(text) or bool(re.search(r"[/\\]|\.[a-z]{3,4}$", text, re.IGNORECASE))  # noqa: PTH110
+
+
+def _given(options: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)x(\d+)", text.lower())):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a width and a height; write them like 1280x720")
+    return int(match[2]), int(match[1])
+
+
+def _trim(text: str) -> tuple[int, int | None]:
+    if not (match := re.fullmatch(r"(\d*):(\d*)", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a first and a last frame; write them like 10:60, or 10:")
+    return int(match[1] or 0), int(match[2]) if match[2] else None

@@ -2,6 +2,7 @@ import argparse
 import collections
 import os
 import pathlib
+from functools import partial
 
 import numpy as np
 import pytest
@@ -50,6 +51,18 @@ def test_a_callers_autocast_changes_nothing():
     with torch.autocast("cpu", torch.bfloat16):
         inside = model(frames(16), LEVELS, PATHS)
     assert torch.equal(inside, model(frames(16), LEVELS, PATHS))
+
+
+def test_compiled_blocks_give_the_same_result_and_serve_any_batch(monkeypatch):
+    graphs = []
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=lambda graph, _: graphs.append(1) or graph))
+    model, x = twins()[0], frames(16)
+    expected = model(x, LEVELS, PATHS)
+    model.compile_blocks()
+    assert error(model(x, LEVELS, PATHS), expected) < 1e-5
+    compiled = len(graphs)
+    assert error(model(x[[0, 1, 0]], LEVELS[[0, 1, 0]], [*PATHS, PATHS[0]])[:2], expected) < 1e-5
+    assert len(graphs) == compiled > 0
 
 
 def test_each_window_may_have_cameras_or_none():

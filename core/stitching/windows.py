@@ -23,6 +23,9 @@ class Window(NamedTuple):
     frames: tuple[int, ...]
     poses: Tensor | None = None  # (len(frames), 4, 4) world-from-camera, in place of the path's own
 
+    def posed(self, cameras: CameraPath) -> CameraPath:
+        return cameras if self.poses is None else replace(cameras, world_from_camera=self.poses)
+
 
 @dataclass(frozen=True, eq=False)
 class WindowPlan:
@@ -64,8 +67,7 @@ class WindowPlan:
         last = len(self.path) - 1
         # As in the authors' code, the padding repeats the first and the last cameras in their order.
         inside = [frame + self.overlap * ((frame < 0) - (frame > last)) for frame in window.frames]
-        cameras = self.path[[min(max(frame, 0), last) for frame in inside]]
-        return cameras if window.poses is None else replace(cameras, world_from_camera=window.poses)
+        return window.posed(self.path[[min(max(frame, 0), last) for frame in inside]])
 
 
 def plan_windows(
@@ -82,7 +84,7 @@ def plan_windows(
     for each in _loops(path, starts, chunk, overlap) if spatial is None else spatial:
         window = each if isinstance(each, Window) else Window(tuple(each))
         window = _checked(window, len(path), cycles, chunk, overlap)
-        cycles[window.frames[overlap]].append(_across_closure(window, path))
+        cycles[window.frames[overlap]].append(window_across_closure(window, path))
     return WindowPlan(path, chunk, overlap, tuple(tuple(cycle) for cycle in cycles.values()))
 
 
@@ -152,7 +154,7 @@ def _shifts(path: CameraPath) -> bool:
     return path.closure is not None and not torch.allclose(path.closure, torch.eye(4), atol=1e-6)
 
 
-def _across_closure(window: Window, path: CameraPath) -> Window:
+def window_across_closure(window: Window, path: CameraPath) -> Window:
     """With a closure that moves the world, each camera comes from the lap that brings it nearest to the chunk."""
     if window.poses is not None or path.closure is None or not _shifts(path):
         return window

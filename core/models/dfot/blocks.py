@@ -97,26 +97,25 @@ class TransformerBlock(nn.Module):
         self.attn_out = nn.Linear(channels, channels)
         self.mlp_out = nn.Sequential(nn.SiLU(inplace=True), nn.Identity(), nn.Linear(4 * channels, channels))
 
-    def forward(self, x: Tensor, modulation: Tensor, rotary: Tensor, kept: slice | None) -> Tensor:  # (B, L, C)
-        """With `kept`, only those tokens are worked out."""
+    def forward(self, x: Tensor, modulation: Tensor, rotary: Tensor, keep: slice) -> Tensor:  # (B, T, H * W, C)
+        """Only the frames in `keep` are worked out."""
         channels = x.shape[-1]
         factor, shift = modulation.chunk(2, -1)
-        hidden = torch.addcmul(shift, self.norm.norm(x).view(len(modulation), -1, channels), factor).view_as(x)
-        asking, asking_rotary = hidden, rotary
-        if kept is not None:
-            x, asking, asking_rotary = x[:, kept], hidden[:, kept].contiguous(), rotary[:, kept]
+        hidden = torch.addcmul(shift, self.norm.norm(x), factor)
+        asking = hidden[:, keep].contiguous()
 
-        # Four products in place of the fused one: each result is contiguous, and two need only the kept tokens.
+        # Four products in place of the fused one: each result is contiguous, and two need only the kept frames.
         sizes = [channels, channels, channels, 4 * channels]
         weights, biases = self.fused_attn_mlp_proj.weight.split(sizes), self.fused_attn_mlp_proj.bias.split(sizes)
         q, k, v, mlp = map(functional.linear, (asking, hidden, hidden, asking), weights, biases)
         q, k, v = (each.unflatten(-1, (-1, rotary.shape[-1])) for each in (q, k, v))
-        q, k = _turned(q, self.q_norm.weight, asking_rotary), _turned(k, self.k_norm.weight, rotary)
-        attended = functional.scaled_dot_product_attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
-        return self.attn_out(attended.transpose(1, 2).flatten(2)).add_(self.mlp_out(mlp)).add_(x)
+        q, k = _turned(q, self.q_norm.weight, rotary[:, keep]), _turned(k, self.k_norm.weight, rotary)
+        q, k, v = (each.flatten(1, 2).transpose(1, 2) for each in (q, k, v))
+        attended = functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).reshape(asking.shape)
+        return self.attn_out(attended).add_(self.mlp_out(mlp)).add_(x[:, keep])
 
 
-def rotary_table(shape: tuple[int, int, int], head_size: int) -> Tensor:  # (2, L, 1, head_size)
+def rotary_table(shape: tuple[int, int, int], head_size: int) -> Tensor:  # (2, T, H * W, 1, head_size)
     """The cosines and signed sines that turn each pair of channels by a token's frame, row and column."""
     third, left = divmod(head_size // 2, 3)
     pairs = (third + (left == 1), third + (left == 2), third + (left == 2))
@@ -125,10 +124,10 @@ def rotary_table(shape: tuple[int, int, int], head_size: int) -> Tensor:  # (2, 
         [place.reshape(-1, 1) * 10_000 ** (-torch.arange(n, device="cpu") / n) for place, n in zip(places, pairs)], -1
     )
     cos, sin = angles.cos(), angles.sin()
-    return torch.stack([torch.stack([cos, cos], -1), torch.stack([-sin, sin], -1)]).flatten(2)[:, :, None]
+    return torch.stack([torch.stack([cos, cos], -1), torch.stack([-sin, sin], -1)]).view(2, shape[0], -1, 1, head_size)
 
 
-def _turned(x: Tensor, weight: Tensor, rotary: Tensor) -> Tensor:  # (B, L, heads, head_size)
+def _turned(x: Tensor, weight: Tensor, rotary: Tensor) -> Tensor:  # (B, T, H * W, heads, head_size)
     """Each head after its RMSNorm and the rotary embedding."""
     x = functional.rms_norm(x, weight.shape, weight, EPS)
     return (x * rotary[0]).addcmul_(x.unflatten(-1, (-1, 2)).flip(-1).flatten(-2), rotary[1])

@@ -1,7 +1,8 @@
 """DFoT as a denoiser: its noise levels, its colours and its cameras."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ from .uvit import WINDOW, UViT
 
 LEVELS = 1000
 _MEAN, _STD = (0.577, 0.517, 0.461), (0.249, 0.249, 0.268)
-_WORKING_IMAGES = 14  # the peak of a pass, measured in copies of the first level's activations
+_WORKING_IMAGES = 10  # the peak of a pass, measured in copies of the first level's activations
 
 
 def log_snr_table() -> Tensor:  # (LEVELS,), float64
@@ -47,7 +48,7 @@ class DFoT(nn.Module):
         """Fuse each block's small operations with `torch.compile`. Blocks of one level share their compiled code."""
         for block in self.modules():
             if isinstance(block, ResidualBlock | TransformerBlock):
-                block.compile(dynamic=False)
+                block.forward = _compiled(block.forward)  # type: ignore[method-assign]
 
     def encode(self, images: Tensor) -> Tensor:  # (..., 3, H, W) in 0..1
         mean, std = images.new_tensor([_MEAN, _STD])[..., None, None]
@@ -74,7 +75,19 @@ class DFoT(nn.Module):
             )
         if 0 < len(posed) < len(paths):
             return torch.cat([self(*each, keep) for each in zip(x[:, None], levels[:, None], zip(paths))])
-        rays = Rays(posed, self.size[0]) if posed else None
+        rays = Rays(posed, self.size[0], self.device) if posed else None
         log_snr = self._log_snr[levels.cpu().clamp(min=0)].to(self.device)  # a clean frame, -1, is told level 0
         with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
             return self.network(x.to(self.device), log_snr, rays, keep).to(x.device)
+
+
+def _compiled(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Only the batch size is left open, so a path of another length needs no new code."""
+    compiled = torch.compile(forward, dynamic=False)
+
+    def call(x: Tensor, modulation: Tensor, *rest: Any) -> Tensor:
+        for each in (x, modulation):
+            torch._dynamo.maybe_mark_dynamic(each, 0)
+        return compiled(x, modulation, *rest)
+
+    return call

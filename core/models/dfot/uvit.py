@@ -94,9 +94,9 @@ class UViT(nn.Module):
         windows, dtype = len(x), self.get_buffer("rotary_2").dtype
         embedding = self.noise_level_pos_embedding(log_snr.flatten())
         if rays is not None:
-            embedding = embedding + functional.linear(rays.origins(x.device), self.origin_weight, self.origin_bias)
+            embedding = embedding + functional.linear(rays.origins(), self.origin_weight, self.origin_bias)
         sides = [self.resolution >> (level + 1) for level in range(4)]
-        conditions = [Condition(embedding, rays.cells(side, x.device, dtype) if rays else None) for side in sides]
+        conditions = [Condition(embedding, rays.cells(side, dtype) if rays else None) for side in sides]
 
         def kept(frames: Tensor) -> Tensor:
             return frames.unflatten(0, (windows, WINDOW))[:, keep].flatten(0, 1)
@@ -128,20 +128,15 @@ class UViT(nn.Module):
         return rearrange(x.float(), "(b t) h w (c y x) -> b t c (h y) (w x)", b=windows, y=2, x=2)
 
     def _run(
-        self, blocks: Iterable[nn.Module], x: Tensor, level: int, condition: Condition, keep: slice | None = None
+        self, blocks: Iterable[nn.Module], x: Tensor, level: int, condition: Condition, keep: slice = slice(None)
     ) -> Tensor:  # (N, H, W, C)
         if level < _FRAMEWISE:
             for block in blocks:
                 x = block(x, block.get_submodule("emb_layer")(condition))
             return x
-        _, height, width, channels = x.shape
-        x = x.reshape(-1, WINDOW * height * width, channels)
-        blocks = list(blocks)
-        for block in blocks:
-            tokens = None
-            if keep is not None and block is blocks[-1]:
-                start, stop, _ = keep.indices(WINDOW)
-                tokens = slice(start * height * width, stop * height * width)
-            modulation = block.get_submodule("norm.emb_layer")(condition)
-            x = block(x, modulation, self.get_buffer(f"rotary_{level}"), tokens)
-        return x.reshape(-1, height, width, channels)
+        size, (*blocks, last) = x.shape[1:], blocks
+        x, rotary = x.reshape(-1, WINDOW, size[0] * size[1], size[2]), self.get_buffer(f"rotary_{level}")
+        for block in (*blocks, last):
+            modulation = block.get_submodule("norm.emb_layer")(condition).unflatten(0, (-1, WINDOW))
+            x = block(x, modulation, rotary, keep if block is last else slice(None))
+        return x.reshape(-1, *size)

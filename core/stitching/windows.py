@@ -94,7 +94,7 @@ def parse_windows(text: str) -> list[list[int]]:
     windows = []
     for line in re.split(r"[\n\r;\[\]()]", text):
         frames: list[int] = []
-        for word in re.findall(r"[^\s,]+", line):
+        for word in re.findall(r"[^\s,]+", "-".join(part.strip() for part in line.split("-"))):
             if not (match := re.fullmatch(r"([0-9]{1,6})(?:(?:-|\.\.)([0-9]{1,6}))?", word)):
                 raise DollyLoopError(
                     f"Cannot read {word[:40]!r} as a frame number or a range; write a window like 22 23 0-3 4 5."

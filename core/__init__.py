@@ -1,1 +1,51 @@
 """The engine: tensors in, tensors out. It never imports ComfyUI."""
+
+from .cameras.formats import load_path, read_path, save_path
+from .cameras.path import CameraPath
+from .cameras.text import parse_moves
+from .errors import DollyLoopError
+from .files.photo import read_photo
+from .files.video import read_video, write_video
+from .models.depth import load_depth_model
+from .models.dfot import load_dfot
+from .scene.build import add_view, start_scene
+from .scene.color import anchor_color, anchor_to_draft
+from .scene.depth import Depth
+from .scene.framing import frame_photo, frame_size
+from .scene.view import View
+from .scene.warp import Warp, warp, warp_batches
+from .smallstep.chunks import Limits, plan_chunks
+from .smallstep.draft import fill_scene
+from .smallstep.epipolar import epipolar_attention
+from .stitching import plan_windows, stitch
+
+__all__ = [
+    "CameraPath",
+    "Depth",
+    "DollyLoopError",
+    "Limits",
+    "View",
+    "Warp",
+    "add_view",
+    "anchor_color",
+    "anchor_to_draft",
+    "epipolar_attention",
+    "fill_scene",
+    "frame_photo",
+    "frame_size",
+    "load_depth_model",
+    "load_dfot",
+    "load_path",
+    "parse_moves",
+    "plan_chunks",
+    "plan_windows",
+    "read_path",
+    "read_photo",
+    "read_video",
+    "save_path",
+    "start_scene",
+    "stitch",
+    "warp",
+    "warp_batches",
+    "write_video",
+]

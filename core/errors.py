@@ -21,3 +21,20 @@ def check_range(name: str, value: float, low: float, high: float) -> None:
 
 def check_frames(frames: int) -> None:
     check_range("frame count", frames, 1, MAX_FRAMES)
+
+
+def check_size(size: tuple[int, int]) -> None:
+    for name, side in zip(("height", "width"), size):
+        check_range(f"frame's {name}", side, 1, MAX_SIDE)
+
+
+def check_memory(frames: int, size: tuple[int, ...], *, bytes_per_pixel: int = 12) -> None:
+    """Refuse a video that has to be held whole but is larger than the machine's memory."""
+    import psutil
+
+    needed, present = frames * math.prod(size) * bytes_per_pixel, psutil.virtual_memory().total
+    if needed > present:
+        raise DollyLoopError(
+            f"{frames} frames of {size[1]}x{size[0]} take {needed / 1e9:.0f} GB, but this machine has "
+            f"{present / 1e9:.0f} GB; use fewer or smaller frames, or the command line, which streams them."
+        )

@@ -102,8 +102,7 @@ def play(steps: Sequence[Step], frames: int, start: CameraPath, *, loop: bool = 
     A loop that does not come back by itself retraces its way. Either way no frame is doubled.
     """
     check_frames(frames)
-    first, last = start.world_from_camera[0].double(), start.world_from_camera[-1:].double()
-    subject = first[:3, 3] + first[:3, 2] * start.focus
+    subject, last = start.subject_position.double(), start.world_from_camera[-1:].double()
     swing = torch.zeros(1, 3, 3) if start.swing is None else start.swing[-1:]
     rigs = [_Rig(last[:, :3, :3], last[:, :3, 3], swing.double(), torch.ones(1).double())]
     for step in steps:
@@ -126,6 +125,7 @@ def play(steps: Sequence[Step], frames: int, start: CameraPath, *, loop: bool = 
         intrinsics,
         fps=start.fps,
         focus=start.focus,
+        subject=start.subject,
         lens_given=start.lens_given,
         closure=torch.eye(4) if loop else None,
         swing=swings,

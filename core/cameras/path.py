@@ -24,6 +24,8 @@ class CameraPath:
     fps: float = DEFAULT_FPS
     focus: float = DEFAULT_FOCUS
     """The subject's depth from the first camera, in the path's unit."""
+    subject: tuple[float, float] = (0.5, 0.5)
+    """Where the first frame shows the subject, as x and y in 0..1."""
     lens_given: bool = True
     """False while the lens is only a default, which the photo's own replaces."""
     closure: Tensor | None = None
@@ -44,6 +46,8 @@ class CameraPath:
         check_frames(len(poses))
         check_range("frame rate", self.fps, 0.01, MAX_FPS)
         check_range("focus distance", self.focus, 1e-9, 1e12)
+        for axis, value in zip("xy", self.subject):
+            check_range(f"subject's {axis}", value, 0, 1)
         rotation = poses[:, :3, :3]
         rigid = ((rotation.mT @ rotation - torch.eye(3)).abs().amax((1, 2)) < 0.01) & (rotation.det() > 0)
         for good, fault in (
@@ -111,27 +115,35 @@ class CameraPath:
     def with_focal(self, focal: float) -> "CameraPath":
         """The path with a first lens of `focal` times the frame's longer side. Its zooms keep their ratios."""
         intrinsics = self.intrinsics.clone()
-        intrinsics[:, :2, :2] *= focal / float(self.intrinsics[0].diagonal()[:2].min())
+        intrinsics[:, :2, :2] *= focal / self.focal
         return replace(self, intrinsics=intrinsics, lens_given=True)
 
     def fitted(
         self, size: Size, *, photo_focal: float | None = None, subject: tuple[float, float] | None = None
     ) -> "CameraPath":
         """The path for frames of `size`: square pixels, the photo's lens unless it has its own, and orbits that
-        turn about the point at depth `focus` that the first frame shows at `subject` (x, y in 0..1)."""
+        turn about the subject, which `subject` moves."""
         path = replace(self, intrinsics=crop_lens(self.intrinsics, size))
         if photo_focal is not None and not self.lens_given:
             path = path.with_focal(photo_focal)
-        if subject is None or self.swing is None:
+        path = replace(path, subject=subject or self.subject)
+        if self.swing is None:
             return path
-        for axis, value in zip("xy", subject):
-            check_range(f"subject's {axis}", value, 0, 1)
-        off_axis = (path.intrinsics[0].inverse() @ torch.tensor([*subject, 1.0])) * torch.tensor([1.0, 1.0, 0.0])
         poses = path.world_from_camera.clone()
-        poses[:, :3, 3] += self.swing @ (poses[0, :3, :3] @ off_axis * self.focus)
-        return replace(path, world_from_camera=poses, swing=None)
+        poses[:, :3, 3] += self.swing @ (path.subject_position - self.subject_position)
+        return replace(path, world_from_camera=poses)
+
+    @property
+    def subject_position(self) -> Tensor:  # (3,), in the world
+        ray = self.intrinsics[0].inverse() @ torch.tensor([*self.subject, 1.0])
+        return self.positions[0] + self.world_from_camera[0, :3, :3] @ ray * self.focus
+
+    @property
+    def focal(self) -> float:
+        """The first frame's focal length, as a multiple of its longer side."""
+        return float(self.intrinsics[0].diagonal()[:2].min())
 
     @property
     def fov_degrees(self) -> float:
         """The first frame's field of view across its longer side."""
-        return math.degrees(2 * math.atan(0.5 / float(self.intrinsics[0].diagonal()[:2].min())))
+        return math.degrees(2 * math.atan(0.5 / self.focal))

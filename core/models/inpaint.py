@@ -1,0 +1,49 @@
+"""Stable Diffusion inpainting through diffusers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..seeds import keyed_generator
+from .hub import load_pipeline
+
+DEFAULT_INPAINTER = "stable-diffusion-v1-5/stable-diffusion-inpainting"
+STEPS = 25
+
+
+class Inpainter:
+    """Calling it redraws one image's holes. `on_step` is called after each denoising step."""
+
+    def __init__(self, pipeline: Any, prompt: str = "", *, on_step: Callable[[], object] | None = None) -> None:
+        self.pipeline, self.prompt, self.on_step = pipeline, prompt, on_step
+
+    def __call__(self, image: Tensor, holes: Tensor, seed: int) -> Tensor:  # (3, H, W), (H, W) bool
+        def stepped(_pipeline: object, _step: int, _time: object, state: dict[str, Tensor]) -> dict[str, Tensor]:
+            if self.on_step:
+                self.on_step()
+            return state
+
+        return (
+            self.pipeline(
+                self.prompt,
+                image=image[None],
+                mask_image=holes[None, None].float(),
+                height=image.shape[1],
+                width=image.shape[2],
+                num_inference_steps=STEPS,
+                generator=keyed_generator(seed, "inpaint"),
+                output_type="pt",
+                callback_on_step_end=stepped,
+            )
+            .images[0]
+            .to(image)
+        )
+
+
+def load_inpainter(name: str, device: torch.device, prompt: str = "") -> Inpainter:
+    # The safety checker answers a false alarm with a black picture, which every later frame would be warped from.
+    without_checker = {"safety_checker": None, "requires_safety_checker": False}
+    pipeline = load_pipeline("StableDiffusionInpaintPipeline", "inpainting model", name, device, **without_checker)
+    return Inpainter(pipeline, prompt)

@@ -1,0 +1,134 @@
+"""Building a scene: from a photo, from a clip, and from the pictures that are generated along the way."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ..cameras.geometry import Size, invert, unproject
+from ..cameras.path import CameraPath
+from ..errors import DollyLoopError
+from .depth import Depth, aligned, joined, subject_scale, typical
+from .filters import dilate, sample
+from .view import Scene, View, inverse_depth
+from .warp import warp
+
+ROLES = ("generated", "photo", "replace")
+MOST_GENERATED = 48  # views that a scene keeps, photos aside
+
+
+def start_scene(image: Tensor, depth: Depth, path: CameraPath, *, rescale: bool = True) -> tuple[Scene, CameraPath]:
+    """The scene of one photo at the path's first camera, and the path fitted to that photo.
+
+    The depth is scaled so that the subject lies at the path's focus, unless `rescale` is off.
+    """
+    path, inverse = path.fitted((image.shape[1], image.shape[2]), photo_focal=depth.focal), depth.inverse(image)
+    scale = subject_scale(inverse, path.subject, path.focus) if rescale else 1
+    return (View(image, 1 / (inverse * scale), path.world_from_camera[0], path.intrinsics[0]),), path
+
+
+def photos_scene(
+    photos: Tensor, depths: Sequence[Depth], world_from_camera: Tensor, path: CameraPath
+) -> tuple[Scene, CameraPath]:
+    """Photos whose cameras and depths were found together, in one unit. The first stands at the path's first camera."""
+    (first,), path = start_scene(photos[0], depths[0], path)
+    scale = typical(1 / first.depth) / typical(depths[0].inverse(photos[0]))
+    poses = invert(world_from_camera[0]) @ world_from_camera
+    poses[:, :3, 3] /= scale
+    views = [first]
+    for photo, depth, pose in list(zip(photos, depths, first.world_from_camera @ poses))[1:]:
+        intrinsics = first.camera.with_focal(depth.focal or path.focal).intrinsics[0]
+        views.append(View(photo, 1 / (depth.inverse(photo) * scale), pose, intrinsics))
+    return tuple(views), path
+
+
+def clip_scene(
+    frames: Tensor, depths: Sequence[Depth], path: CameraPath, *, rescale: bool = True
+) -> tuple[Scene, CameraPath]:
+    """A clip as a scene: each frame stands at the path's first camera, and is shown only at its own moment."""
+    if not len(frames) == len(depths) == len(path):
+        raise DollyLoopError(
+            f"Got {len(frames)} images, {len(depths)} depth maps and {len(path)} cameras, but a batch of images is a "
+            f"clip, which needs one of each per frame; give the path {len(frames)} frames, or pick one image."
+        )
+    (first,), path = start_scene(frames[0], depths[0], path, rescale=rescale)
+    views, unit = [replace(first, frame=0)], typical(1 / first.depth) / typical(depths[0].inverse(frames[0]))
+    for index in range(1, len(frames)):
+        inverse = depths[index].inverse(frames[index]) * unit
+        if not depths[index].measured:  # estimates wander in scale from frame to frame, which would shake the picture
+            still = (frames[index] - frames[index - 1]).abs().amax(0) < 0.1
+            inverse = aligned(inverse, 1 / views[-1].depth, still, offset=False)
+        views.append(replace(first, image=frames[index], depth=1 / inverse, frame=index))
+    return tuple(views), path
+
+
+def add_view(
+    scene: Scene,
+    image: Tensor,
+    depth: Depth,
+    path: CameraPath,
+    *,
+    role: str = "generated",
+    rescale: bool = True,
+    device: torch.device | None = None,
+) -> tuple[Scene, CameraPath]:
+    """Add `image`, seen from the path's first camera, with its depth aligned to the scene. An empty scene is started.
+
+    A "generated" picture was made from this scene, so it keeps the depth that the scene knows and brings only the
+    rest. Another "photo" keeps its own. With "replace" it does too, and the scene is forgotten, as in the paper.
+    """
+    if role not in ROLES:
+        raise DollyLoopError(f"A view's role cannot be {role!r}; choose one of {', '.join(ROLES)}.")
+    if not scene:
+        return start_scene(image, depth, path, rescale=rescale)
+    if scene[0].frame is not None:
+        raise DollyLoopError("The scene is a clip, which takes no further view; disconnect the scene input.")
+    size = (image.shape[1], image.shape[2])
+    path = fit_to_scene(path, scene, size)
+    camera, inverse = path[0], depth.inverse(image)
+    _, seen, distance = (part[0].to(image.device) for part in warp(scene, camera, size=size, device=device))
+    known = 1 / distance
+    if rescale:
+        inverse = aligned(inverse, known, seen, offset=depth.relative)
+    view = View(image, 1 / inverse, camera.world_from_camera[0], camera.intrinsics[0])
+    if role != "generated":
+        return (*(scene if role == "photo" else ()), view), path
+    view = replace(view, depth=1 / joined(inverse, known, seen))
+    for earlier in {id(each): each for each in (scene[0], scene[-1])}.values():
+        view = replace(view, depth=torch.where(_blocks(view, earlier), view.depth.maximum(distance), view.depth))
+    return with_generated(scene, view), path
+
+
+def fit_to_scene(path: CameraPath, scene: Scene, size: Size | None = None) -> CameraPath:
+    """The path for frames of `size`, by default the photo's. With no lens of its own, it takes the photo's."""
+    return path.fitted(scene[0].size, photo_focal=scene[0].camera.focal).fitted(size or scene[0].size)
+
+
+def with_generated(scene: Scene, view: View) -> Scene:
+    """The scene with a generated view, which takes the place of one at the same camera."""
+    for index, other in enumerate(scene):
+        if other.stands_at(view.camera)[0]:
+            kept = replace(view, generation=other.generation) if other.generation else other
+            return (*scene[:index], kept, *scene[index + 1 :])
+    scene = (*scene, replace(view, generation=1 + max(other.generation for other in scene)))
+    if sum(other.generation > 0 for other in scene) <= MOST_GENERATED:
+        return scene
+    # Forget the view that an older one stands closest to. The newest two are in use.
+    unit = typical(inverse_depth(scene[0].depth).nan_to_num(0))
+    places = torch.stack([(v.world_from_camera[:3, 2:] * torch.tensor([1, unit])).flatten() for v in scene])
+    apart = torch.cdist(places, places) + torch.full((len(scene),) * 2, torch.inf).triu()
+    spare = [index for index, other in enumerate(scene[:-2]) if other.generation]
+    dropped = min(spare, key=lambda index: float(apart[index].min()))
+    return scene[:dropped] + scene[dropped + 1 :]
+
+
+def _blocks(view: View, earlier: View) -> Tensor:  # (H, W) bool
+    """The pixels of `view` that would float in space which `earlier` shows to be empty."""
+    projection = earlier.intrinsics @ (invert(earlier.world_from_camera) @ view.world_from_camera)[:3]
+    projection = projection.to(view.depth.device)
+    points = unproject(view.depth.clamp(max=1e9), view.intrinsics) @ projection[:, :3].T + projection[:, 3]
+    z = points[..., 2].clamp(min=1e-9)
+    grid = (points[..., :2] / z[..., None] * 2 - 1).movedim(-1, 0).clamp(-2, 2)
+    surface = dilate(inverse_depth(earlier.depth.to(z.device)).nan_to_num(1e9), 1)
+    return (grid.abs().amax(0) < 1) & (z * sample(surface[None], grid[None], "reflection")[0, 0] < 0.95)

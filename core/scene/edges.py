@@ -1,0 +1,35 @@
+"""Estimated depth blurs each edge into a ramp, which would smear. Here every ramp becomes a step."""
+
+import torch
+from torch import Tensor
+
+from .filters import blur, dilate, erode, halve, resize
+
+_NETWORK_SIDE = 384  # depth networks see about this many pixels across the shorter side, so ramps scale with the image
+
+
+def snap_edges(inverse: Tensor, image: Tensor) -> Tensor:  # (H, W) in units of its median, (3, H, W) -> (H, W)
+    """Give each pixel of a ramp to its near or far side, by its depth and its colour. The near side gets the mixed
+    pixels, since a rim of background on an object is far harder to notice than the object's outline left behind."""
+    scale = max(min(inverse.shape) / _NETWORK_SIDE, 0.5)
+    radius, size = round(4 * scale), (inverse.shape[0], inverse.shape[1])
+    high, low = dilate(inverse, radius), erode(inverse, radius)
+    rise = high - low
+    # On a plane the rise is proportional to the window, while across an edge a small window holds most of it.
+    steep = dilate(inverse, max(radius // 2, 1)) - erode(inverse, max(radius // 2, 1))
+    wide = dilate(high, radius) - erode(low, radius)
+    tall, abrupt = (steep / high.clamp(min=0.7) - 0.025) / 0.02, (steep / (wide + 1e-9) - 0.42) / 0.1
+    ramp = blur(dilate(tall.clamp(0, 1) * abrupt.clamp(0, 1), radius - 1), round(3 * scale**2))
+
+    place = (inverse - low) / (rise + 1e-9)  # 0 on the far side, 1 on the near
+    sides = []
+    for side in (place, 1 - place):
+        weight = ((side - 0.75) * 4).clamp(min=1e-4)
+        sums = torch.cat([image * weight, weight[None]])
+        sums = resize(blur(halve(halve(sums)), round(3 * scale**2)), size)
+        sides.append(sums[:3] / sums[3:])
+    contrast = sides[0] - sides[1]
+    likeness = ((image - (sides[0] + sides[1]) / 2) * contrast).sum(0) / (contrast.square().sum(0) + 0.02)
+    vote = blur(place - 0.4 + 0.7 * likeness.clamp(-0.5, 0.5), round(2 * scale**2))
+    near = blur(dilate((vote > 0).float(), max(round(scale), 1)), round(2 * scale**2)) > 0.45
+    return inverse.lerp(torch.where(near, high, low), ramp)

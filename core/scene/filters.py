@@ -1,0 +1,100 @@
+"""Image filters over the last two dimensions, from shifts and pyramids: on a CPU far quicker than pooling layers."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..cameras.geometry import Size
+
+
+def _extreme(values: Tensor, radius: int, pick: Callable[..., Tensor]) -> Tensor:
+    for dim in (-1, -2):
+        length, reached = values.shape[dim], 0
+        while reached < radius and length > 1:
+            step = min(reached + 1, radius - reached, length - 1)
+            early, late = values.narrow(dim, 0, length - step), values.narrow(dim, step, length - step)
+            values = values.clone()
+            for start, other in ((0, late), (step, early)):
+                part = values.narrow(dim, start, length - step)
+                pick(part, other, out=part)
+            reached += step
+    return values
+
+
+def dilate(values: Tensor, radius: int) -> Tensor:
+    """The maximum over a square."""
+    return _extreme(values, radius, torch.maximum)
+
+
+def erode(values: Tensor, radius: int) -> Tensor:
+    """The minimum over a square."""
+    return _extreme(values, radius, torch.minimum)
+
+
+def resize(values: Tensor, size: Size, mode: str = "bilinear") -> Tensor:
+    """Any leading dimensions. Shrinking is antialiased, except in the mode "nearest-exact"."""
+    if values.shape[-2:] == size:
+        return values
+    shrinks = size[0] < values.shape[-2] or size[1] < values.shape[-1]
+    planes = values.reshape(-1, 1, *values.shape[-2:])
+    if mode == "bilinear" and values.is_cpu and not shrinks and size[0] * size[1] > 2**17:
+        # The same result, several times quicker: widen the few rows there are, then blend whole rows.
+        height = values.shape[-2]
+        rows = F.interpolate(planes, (height, size[1]), mode=mode).view(-1, size[1])
+        place = ((torch.arange(size[0]) + 0.5) * (height / size[0]) - 0.5).clamp_(0, height - 1)
+        first = torch.arange(len(planes))[:, None] * height
+        above, below = (rows.index_select(0, (first + row.long()).flatten()) for row in (place.floor(), place.ceil()))
+        planes = above.lerp_(below, place.frac().repeat(len(planes))[:, None].to(rows.dtype))
+    else:
+        planes = F.interpolate(planes, size, mode=mode, antialias=shrinks and mode != "nearest-exact")
+    return planes.view(*values.shape[:-2], *size)
+
+
+def halve(values: Tensor, pick: Callable[[Tensor, Tensor], Tensor] | None = None) -> Tensor:
+    """The mean of each 2x2 block, or its `pick`. An odd side repeats its last pixel."""
+    for dim in (-2, -1):
+        if values.shape[dim] % 2:
+            values = torch.cat([values, values.narrow(dim, -1, 1)], dim)
+        even, odd = values.unflatten(dim, (-1, 2)).unbind(dim)
+        values = pick(even, odd) if pick else even.lerp(odd, 0.5)
+    return values
+
+
+def blur(values: Tensor, passes: int = 1) -> Tensor:
+    """A binomial blur, whose variance is `passes` / 2."""
+    for _ in range(passes):
+        for dim in (-1, -2):
+            padded = torch.cat([values.narrow(dim, 0, 1), values, values.narrow(dim, -1, 1)], dim)
+            length = values.shape[dim]
+            values = padded.narrow(dim, 0, length).lerp(padded.narrow(dim, 2, length), 0.5).lerp_(values, 0.5)
+    return values
+
+
+def spread(values: Tensor, weight: Tensor) -> Tensor:  # (C, H, W), (H, W) in 0..1
+    """Keep `values` where the weight is 1, and carry them smoothly to where it is 0 (Gortler et al.'s pull-push)."""
+    levels = [torch.cat([values * weight, weight[None]])]
+    while max(levels[-1].shape[1:]) > 1:
+        coarse = blur(halve(levels[-1])) * 4
+        levels.append(coarse / coarse[-1:].clamp(min=1))
+    filled = levels[-1][:-1] / levels[-1][-1:].clamp(min=1e-20)
+    for level in reversed(levels[:-1]):
+        filled = level[:-1] + (1 - level[-1:]) * resize(filled, (level.shape[1], level.shape[2]))
+    return filled
+
+
+def sample(texture: Tensor, grid: Tensor, padding: str = "zeros") -> Tensor:
+    """Read a (C, H, W) texture bilinearly at (B, 2, h, w) positions, -1 to 1 across it. Returns (B, C, h, w)."""
+    batch, _, height, _ = grid.shape
+    if grid.is_cpu and batch == 1:  # each thread takes whole batch entries, so pass strips as entries
+        strips = max(count for count in range(1, torch.get_num_threads() + 1) if height % count == 0)
+        grid = grid[0].unflatten(1, (strips, -1)).transpose(0, 1)
+    result = F.grid_sample(texture.expand(len(grid), -1, -1, -1), grid.movedim(1, -1), "bilinear", padding, False)
+    return result if len(grid) == batch else result.transpose(0, 1).flatten(1, 2)[None]
+
+
+def preload(texture: Tensor) -> None:
+    """Pull a texture into the CPU's cache in order. Scattered reads of it then take a third of the time."""
+    if texture.is_cpu:
+        texture.sum()

@@ -1,0 +1,50 @@
+"""Which views draw a frame. A few are chosen for each, so a frame's cost does not grow with the scene."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..cameras.geometry import invert, pixel_centres
+from ..cameras.path import CameraPath
+from .view import View
+
+MOST_VIEWS = 8
+# One more pass through a generative model costs as much as seeing a surface from 36 degrees further round.
+_GENERATION_COST = 0.4
+
+
+class Selector:
+    def __init__(self, views: Sequence[View], focus: float) -> None:
+        self._poses = torch.stack([view.world_from_camera for view in views])
+        self._lenses = torch.stack([view.intrinsics for view in views])
+        self._focals = self._lenses[:, 0, 0] * torch.tensor([view.size[1] for view in views])
+        self._generations = torch.tensor([view.generation for view in views])
+        self._projections = self._lenses @ invert(self._poses)[:, :3]
+        self._focus = focus
+        self._probes = (pixel_centres((9, 12)).flatten(0, 1) - 0.5) * torch.tensor([12 / 11, 9 / 8, 1]) + 0.5
+
+    def choose(self, camera: CameraPath, width: int) -> dict[int, float]:
+        """The views for a path of one camera, best first, each with its cost."""
+        pose, intrinsics = camera.world_from_camera[0], camera.intrinsics[0]
+        rays = self._probes @ intrinsics.inverse().T @ pose[:3, :3].T
+        covers = [self._sees(pose[:3, 3] + rays * self._focus * scale) for scale in (1, 0.3, 30)]
+        overlaps = torch.stack(covers).any(0).any(1)
+
+        stretch = (float(intrinsics[0, 0]) * width / self._focals).log().clamp(min=0)
+        apart = ((self._poses[:, :3, 3] - pose[:3, 3]) / self._focus).square().sum(1) + stretch.square()
+        turned = (self._poses[:, :3, 2] - pose[:3, 2]).square().sum(1)
+        cost = apart + 0.1 * turned + _GENERATION_COST * self._generations + 1e6 * ~overlaps
+        # The most trusted views give the picture. The closest ones hold what was filled in for cameras like this.
+        best, closest = cost.argsort(stable=True)[:2], (apart + turned).argsort(stable=True)[:3]
+        chosen = {int(best[0]), *(index for index in torch.cat([best, closest]).tolist() if overlaps[index])}
+        while len(chosen) < MOST_VIEWS:
+            gain = (covers[0] & ~covers[0][list(chosen)].any(0)).sum(1)
+            if not gain.any():
+                break
+            chosen.add(int(gain.argmax()))
+        return dict(sorted(((index, float(cost[index])) for index in chosen), key=lambda item: item[::-1]))
+
+    def _sees(self, points: Tensor) -> Tensor:  # (P, 3) -> (V, P)
+        x, y, z = (self._projections[..., :3] @ points.T + self._projections[..., 3:]).unbind(1)
+        return (x >= -0.02 * z) & (x <= 1.02 * z) & (y >= -0.02 * z) & (y <= 1.02 * z)

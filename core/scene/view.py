@@ -1,0 +1,58 @@
+"""A view is an image with its depth and camera. A scene is a sequence of views."""
+
+from dataclasses import KW_ONLY, dataclass
+
+import torch
+from torch import Tensor
+
+from ..cameras.geometry import Size
+from ..cameras.path import CameraPath
+from ..errors import DollyLoopError
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    image: Tensor  # (3, H, W) in 0..1
+    depth: Tensor  # (H, W) along z, in the path's unit: 0 or NaN is unknown, and infinity is sky
+    world_from_camera: Tensor  # (4, 4)
+    intrinsics: Tensor  # (3, 3), normalised
+    _: KW_ONLY
+    generation: int = 0
+    """0 for a photo; for a generated picture, one more than the views it was made from. Lower is trusted more."""
+    frame: int | None = None
+    """For a frame of a clip, the only frame of the path that it is shown in."""
+
+    def __post_init__(self) -> None:
+        if self.image.ndim != 3 or self.image.shape != (3, *self.depth.shape) or not self.depth.numel():
+            raise DollyLoopError(
+                f"Got an image of shape {tuple(self.image.shape)} with depth of shape {tuple(self.depth.shape)}, "
+                "but a view needs (3, H, W) and (H, W); resize one to the other."
+            )
+        if not self.image.is_floating_point():
+            raise DollyLoopError(f"The image is {self.image.dtype}, but a view needs floats in 0..1; divide it by 255.")
+        camera = self.camera
+        object.__setattr__(self, "world_from_camera", camera.world_from_camera[0])
+        object.__setattr__(self, "intrinsics", camera.intrinsics[0])
+
+    @property
+    def size(self) -> Size:
+        return self.image.shape[1], self.image.shape[2]
+
+    @property
+    def camera(self) -> CameraPath:
+        return CameraPath(self.world_from_camera[None], self.intrinsics[None])
+
+    def stands_at(self, path: CameraPath) -> Tensor:  # (T,) bool
+        """Which cameras of `path` are this view's own, to within rounding."""
+        poses = torch.isclose(path.world_from_camera, self.world_from_camera, rtol=1e-6, atol=1e-6)
+        lenses = torch.isclose(path.intrinsics, self.intrinsics, rtol=1e-6, atol=1e-6)
+        return poses.all(2).all(1) & lenses.all(2).all(1)
+
+
+Scene = tuple[View, ...]
+
+
+def inverse_depth(depth: Tensor) -> Tensor:
+    """1 / depth in float32: 0 for sky, and NaN where the depth is unknown."""
+    depth = depth.float()
+    return depth.reciprocal().masked_fill_(~(depth > 1e-30), torch.nan)

@@ -1,0 +1,152 @@
+"""Splat Warp: a scene as each camera of a path sees it."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..cameras.geometry import Size
+from ..cameras.path import CameraPath
+from ..errors import DollyLoopError, check_memory, check_size
+from .filters import dilate, erode
+from .layers import Layers, known_inverse_depth, prepare
+from .render import Rendering, render
+from .selection import MOST_VIEWS, Selector
+from .view import View
+
+_SAME_SURFACE = 1.15  # two views' inverse depths within this ratio are one surface, which the better view draws
+_CROSSFADE = 0.004  # in the selector's cost: views that close to each other are mixed, so that no frame pops
+_FEATHER = 0.06  # of the way from a view's border to its centre
+
+
+class Warp(NamedTuple):
+    image: Tensor  # (T, 3, H, W), with holes filled from the background
+    visible: Tensor  # (T, H, W) bool: False where the picture is made up
+    depth: Tensor  # (T, H, W)
+
+    def holes(self) -> Tensor:  # (T, H, W) bool
+        """The mask to inpaint: without slivers, which the fill serves well, and with a rim to redraw."""
+        rim = max(2, round(min(self.visible.shape[1:]) / 128))
+        return dilate(erode((~self.visible).byte(), 1), 1 + rim).bool()
+
+
+def warp(
+    views: Sequence[View],
+    path: CameraPath,
+    *,
+    size: Size | None = None,
+    device: torch.device | None = None,
+    on_frame: Callable[[], object] | None = None,
+) -> Warp:
+    """Render `views` from every camera of `path`, at the first view's size unless `size` is given.
+
+    The work is done on `device`, by default the first view's. The result lies on the first view's device.
+    """
+    batches = warp_batches(views, path, size=size, device=device)
+    shape, home = (len(path), *(size or views[0].size)), views[0].image.device
+    check_memory(len(path), shape[1:], bytes_per_pixel=17)
+    result = Warp(
+        _empty((shape[0], 3, *shape[1:]), home), torch.empty(shape, dtype=torch.bool, device=home), _empty(shape, home)
+    )
+    done = 0
+    for batch in batches:
+        for whole, part in zip(result, batch):
+            whole[done : done + len(part)] = part
+        done += len(batch.image)
+        for _ in range(len(batch.image)) if on_frame else ():
+            on_frame()
+    return result
+
+
+def warp_batches(
+    views: Sequence[View], path: CameraPath, *, size: Size | None = None, device: torch.device | None = None
+) -> Iterator[Warp]:
+    """`warp`, a few frames at a time and left on `device`, so that memory does not grow with the path."""
+    if not views:
+        raise DollyLoopError("The scene has no view, but a warp needs at least one; add the photo as a view first.")
+    size, device = size or views[0].size, device or views[0].image.device
+    check_size(size)
+    clip = [view.frame for view in views if view.frame is not None]
+    if clip and sorted(clip) != list(range(len(path))):
+        raise DollyLoopError(
+            f"The clip has {len(clip)} frames and the path {len(path)}, but each frame needs one camera; "
+            f"give the path {len(clip)} frames."
+        )
+    return _batches(views, path, size, device)
+
+
+@torch.no_grad()
+def _batches(views: Sequence[View], path: CameraPath, size: Size, device: torch.device) -> Iterator[Warp]:
+    finest_focal = float((path.intrinsics[:, 0, 0] * size[1]).maximum(path.intrinsics[:, 1, 1] * size[0]).max())
+
+    @lru_cache(MOST_VIEWS + 2)
+    def layers(index: int) -> Layers:
+        return prepare(views[index], device, path.focus, finest_focal)
+
+    # A CPU is quickest while a batch fits its cache. A GPU wants many frames for each launch.
+    most = max(1, (2**20 if device.type == "cpu" else 2**24) // (size[0] * size[1]))
+    plans = enumerate(_plans(views, path, size))
+    for (own, order), run in itertools.groupby(plans, lambda plan: (plan[1][0], tuple(plan[1][1]))):
+        while batch := list(itertools.islice(run, most)):
+            if own is not None:
+                yield _unchanged(views[own], len(batch), device, path.focus)
+                continue
+            cameras = path[batch[0][0] : batch[-1][0] + 1]
+            costs = torch.tensor([list(plan[1].values()) for _, plan in batch]).to(device)
+            result = render(layers(order[0]), cameras, size, fill=True)
+            for rank in range(1, len(order)):
+                mix = ((costs[:, rank - 1] - costs[:, rank]) / _CROSSFADE).sigmoid() * (rank == 1)
+                result = _combined(result, render(layers(order[rank]), cameras, size, fill=False), mix)
+            yield Warp(result.image, result.seen[:, 0] > 0.5, result.inverse[:, 0].reciprocal_())
+
+
+def _plans(views: Sequence[View], path: CameraPath, size: Size) -> Iterator[tuple[int | None, dict[int, float]]]:
+    """For each frame: the photo that was taken from its camera, or else the views to render with their costs."""
+    of_frame = {view.frame: index for index, view in enumerate(views)}
+    stills = [index for index, view in enumerate(views) if view.frame is None]
+    selector = Selector([views[index] for index in stills], path.focus) if len(stills) > 1 else None
+    own = torch.full((len(path),), -1)
+    oldest = min(view.generation for view in views)
+    for index, view in reversed(list(enumerate(views))):
+        frames = slice(None) if view.frame is None else slice(view.frame, view.frame + 1)
+        if view.size == size and view.generation == oldest:
+            own[frames].masked_fill_(view.stands_at(path[frames]), index)
+    for frame, index in enumerate(own.tolist()):
+        if index >= 0:
+            yield index, {}
+            continue
+        chosen = selector.choose(path[frame], size[1]) if selector else dict.fromkeys(range(len(stills)), 0.0)
+        moment = {of_frame[frame]: -1.0} if frame in of_frame else {}
+        yield None, moment | {stills[choice]: cost for choice, cost in chosen.items()}
+
+
+def _empty(shape: tuple[int, ...], device: torch.device) -> Tensor:
+    # NumPy asks the system for huge pages, which makes the first write several times quicker.
+    return torch.from_numpy(np.empty(shape, np.float32)) if device.type == "cpu" else torch.empty(shape, device=device)
+
+
+def _unchanged(view: View, count: int, device: torch.device, focus: float) -> Warp:
+    depth = view.depth.to(device, torch.float32)
+    depth = torch.where(depth > 0, depth, known_inverse_depth(depth, 1 / focus).reciprocal())
+    parts = (view.image.to(device, torch.float32), torch.ones_like(depth, dtype=torch.bool), depth)
+    return Warp(*(part.expand(count, *part.shape) for part in parts))
+
+
+def _combined(better: Rendering, other: Rendering, mix: Tensor) -> Rendering:
+    """`other` shows where `better` has a hole, where it is clearly in front, and faintly along `better`'s border."""
+    in_front = other.inverse.clone().gt_(better.inverse * _SAME_SURFACE)
+    behind = better.inverse.clone().gt_(other.inverse * _SAME_SURFACE)
+    border = (better.inset / -_FEATHER).add_(1).clamp_(0, 1).mul_((other.inset / _FEATHER).clamp_(0, 1))
+    share = border.maximum(mix[:, None, None, None]).mul_(1 - behind).maximum(in_front).maximum(1 - better.seen)
+    share.mul_(other.seen)
+    solid = share.round()
+    return Rendering(
+        better.image.lerp_(other.image, share),
+        better.inverse.lerp_(other.inverse, solid),
+        better.seen.maximum(other.seen),
+        better.inset.lerp_(other.inset, solid),
+    )

@@ -1,0 +1,128 @@
+"""The nodes that look at a scene along a path: Splat Warp, Farthest View, Fill Holes and Check Path."""
+
+from typing import Any
+
+from comfy_api.latest import io, ui
+from torch import Tensor
+
+from ..core.cameras.path import CameraPath
+from ..core.scene.build import fit_to_scene
+from ..core.scene.view import Scene
+from ..core.scene.warp import warp
+from ..core.smallstep.chunks import plan_chunks
+from ..core.smallstep.draft import draft_chunks, fill_scene
+from ..core.smallstep.survey import farthest_view, survey
+from .chunk_loop import limit_inputs, limits_from
+from .host import PathSocket, SceneSocket, compute_device, progress, to_comfy_images
+
+
+def _scene_and_path() -> list[io.Input]:
+    return [SceneSocket.Input("scene", tooltip="From Add View."), PathSocket.Input("path", tooltip="The cameras.")]
+
+
+def _depth_images(depth: Tensor) -> Tensor:
+    """Near is white, on one scale for all frames. The warp's own tensor is reused."""
+    inverse = depth.reciprocal_()
+    nearest = inverse[:, ::8, ::8].max().clamp(min=1e-12)
+    return inverse.div_(nearest).clamp_(max=1)[..., None].expand(-1, -1, -1, 3)
+
+
+class SplatWarp(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="DollyLoopSplatWarp",
+            display_name="Splat Warp",
+            category="DollyLoop/scene",
+            description="Renders a scene from every camera of a path. No diffusion model runs.",
+            search_aliases=["render scene", "parallax", "reproject", "novel view", "re-shoot"],
+            inputs=[
+                *_scene_and_path(),
+                io.Combo.Input(
+                    "fill",
+                    options=["background", "grey"],
+                    tooltip="What the holes show: the background continued, or the grey that Wan's controls expect.",
+                ),
+            ],
+            outputs=[
+                io.Image.Output(display_name="frames", tooltip="One for each camera."),
+                io.Mask.Output(display_name="holes", tooltip="White where the scene shows nothing, ready to inpaint."),
+                io.Image.Output(display_name="depth", tooltip="Inverse depth: near is white."),
+                io.Float.Output(display_name="fps", tooltip="The path's frame rate."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, scene: Scene, path: CameraPath, fill: str) -> io.NodeOutput:
+        result = warp(scene, fit_to_scene(path, scene), device=compute_device(), on_frame=progress(len(path)))
+        holes = result.holes()
+        if fill == "grey":
+            result.image.masked_fill_(holes[:, None], 0.5)
+        return io.NodeOutput(to_comfy_images(result.image), holes.float(), _depth_images(result.depth), path.fps)
+
+
+class FarthestView(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="DollyLoopFarthestView",
+            display_name="Farthest View",
+            category="DollyLoop/small steps",
+            description="Picks the camera that sees most of what the scene lacks. "
+            "Inpaint that one view and add it, and the holes hold the same content in every frame.",
+            search_aliases=["inpaint once", "key view", "last frame"],
+            inputs=_scene_and_path(),
+            outputs=[PathSocket.Output(display_name="camera", tooltip="A path of one frame, to warp to and add at.")],
+        )
+
+    @classmethod
+    def execute(cls, scene: Scene, path: CameraPath) -> io.NodeOutput:
+        return io.NodeOutput(farthest_view(scene, fit_to_scene(path, scene))[0])
+
+
+class FillHoles(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="DollyLoopFillHoles",
+            display_name="Fill Holes",
+            category="DollyLoop/scene",
+            description="Fills what a path will uncover with the photo's own texture, once, so nothing flickers. "
+            "No diffusion model runs.",
+            search_aliases=["content-aware fill", "patchmatch", "draft", "outpaint"],
+            inputs=[
+                *_scene_and_path(),
+                io.Int.Input("seed", default=0, min=0, max=2**64 - 1, tooltip="Another seed gives another fill."),
+            ],
+            outputs=[SceneSocket.Output(display_name="scene", tooltip="The scene with the filled views.")],
+        )
+
+    @classmethod
+    def execute(cls, scene: Scene, path: CameraPath, seed: int) -> io.NodeOutput:
+        path = fit_to_scene(path, scene)
+        step = progress(len(draft_chunks(path)))
+        return io.NodeOutput(fill_scene(scene, path, seed=seed, device=compute_device(), on_chunk=step))
+
+
+class CheckPath(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="DollyLoopCheckPath",
+            display_name="Check Path",
+            category="DollyLoop/small steps",
+            description="Before any sampling: each chunk's share of holes, and where the camera enters a surface.",
+            search_aliases=["collision", "holes report", "preflight"],
+            is_output_node=True,
+            inputs=[*_scene_and_path(), *limit_inputs()],
+            outputs=[io.String.Output(display_name="report", tooltip="The report as text; Preview Any shows it.")],
+        )
+
+    @classmethod
+    def execute(cls, scene: Scene, path: CameraPath, **limits: Any) -> io.NodeOutput:
+        path = fit_to_scene(path, scene)
+        report = survey(scene, path, plan_chunks(path, limits_from(limits))).report()
+        return io.NodeOutput(report, ui=ui.PreviewText(report))
+
+
+NODES = [SplatWarp, FarthestView, FillHoles, CheckPath]

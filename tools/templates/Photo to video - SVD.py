@@ -1,0 +1,30 @@
+from _parts import ended, inpainted, lifted, photo_and_path, refined, svd_models
+
+
+def describe(t):
+    t.note("""
+        **A long move in small steps.** Groups 3 to 6 run once for each chunk of at most 15 degrees: warp the scene,
+        inpaint its farthest view once, warp again, refine with SVD, and hold the colours to the scene.
+
+        Chunk Loop Begin sets the size, the subject and the seed. Try the move in the draft template first: it takes
+        seconds, and reports holes and collisions.
+    """)
+    with t.group("1. Models"):
+        depth, inpainting, svd = svd_models(t)
+    with t.group("2. Photo and path"):
+        photo, path = photo_and_path(t, degrees=60)
+    with t.group("3. Each chunk: its scene"):
+        begin = t.add("DollyLoopChunkLoopBegin", photo=photo, path=path)
+        view = lifted(t, depth, begin["first_frame"], begin["path"], scene=begin["scene"])
+    with t.group("4. Inpaint once"):
+        camera = t.add("DollyLoopFarthestView", scene=view, path=view["path"])
+        far = t.add("DollyLoopSplatWarp", scene=view, path=camera)
+        painted = inpainted(t, inpainting, far["frames"], far["holes"], begin["seed"])
+        painted = t.add("DollyLoopLabAnchor", frames=painted, reference=far["frames"], holes=far["holes"])
+        scene = lifted(t, depth, painted, camera, scene=view)
+    with t.group("5. Warp and refine"):
+        draft = t.add("DollyLoopSplatWarp", scene=scene, path=view["path"])
+        frames = refined(t, svd, begin, begin["first_frame"], view["path"], draft["frames"])
+    with t.group("6. Anchor and join"):
+        frames = t.add("DollyLoopLabAnchor", frames=frames, reference=draft["frames"], holes=draft["holes"])
+        ended(t, "svd", begin, frames, scene)

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .paths import PATH_HELP, _size, add_path_options, path_from
+from .paths import PATH_HELP, add_path_options, path_from, size_argument
 
 if TYPE_CHECKING:
     import torch
@@ -26,7 +26,12 @@ def register(commands: Any) -> None:
     add("photo", type=Path, metavar="PHOTO")
     add("--path", required=True, help=PATH_HELP)
     add("-o", "--output", required=True, type=Path, metavar="OUT", help=".mp4, .mov, .mkv, .webm, or a folder of PNGs")
-    add("--size", type=_size, metavar="WxH", help="0 for a side follows the photo (default: up to 960x704's area)")
+    add(
+        "--size",
+        type=size_argument,
+        metavar="WxH",
+        help="0 for a side follows the photo (default: up to 960x704's area)",
+    )
     add("--subject", type=_point, metavar="X,Y", help="what to orbit, from the top left in 0..1 (default: 0.5,0.5)")
     add("--seed", type=int, default=0, metavar="N")
     add("--check", action="store_true", help="only report each chunk's holes, and where the camera hits something")

@@ -27,7 +27,7 @@ def register(commands: Any) -> None:
         metavar="FILE",
         help=".glb, .gltf, .chan, .json (transforms.json), .txt (RealEstate10K), .npz, or a folder for COLMAP",
     )
-    parser.add_argument("--size", type=_size, metavar="WxH", help="crop the lens to frames of this size")
+    parser.add_argument("--size", type=size_argument, metavar="WxH", help="crop the lens to frames of this size")
     add_path_options(parser)
     parser.set_defaults(run=_run)
 
@@ -88,7 +88,7 @@ def _given(options: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any
     return {name: value for name in names if (value := getattr(options, name, None)) is not None}
 
 
-def _size(text: str) -> tuple[int, int]:
+def size_argument(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"(\d+)x(\d+)", text.lower())):
         raise argparse.ArgumentTypeError(f"{text!r} is not a width and a height; write them like 1280x720")
     return int(match[2]), int(match[1])

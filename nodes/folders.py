@@ -17,7 +17,9 @@ def readable(name: str) -> Path:
     assert match
     folder = match[2] or "input"
     file = _inside(folder, match[1])
-    if not match[1].strip() or not os.path.exists(file):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+    if not match[1].strip():
+        raise DollyLoopError("No file is chosen; upload one, or choose one from the list.")
+    if not os.path.exists(file):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise DollyLoopError(f"There is no {match[1]!r} in ComfyUI's {folder} folder; upload a file or choose another.")
     return file
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from ..cameras.formats import colmap, nerf
@@ -62,7 +61,7 @@ class DatasetWriter:
         if len(self._pending) == _WRITERS:
             self._pending.popleft().result()
         file = self._folder / "images" / frame_name(self._count)
-        self._pending.append(self._pool.submit(Image.fromarray(picture).save, file, compress_level=1))
+        self._pending.append(self._pool.submit(_write_png, picture, file))
         if self._triangulator and not self._depth_points:
             self._triangulator.add(self._count, picture)
         self._count += 1
@@ -123,6 +122,12 @@ def save_dataset(frames: Iterable[Tensor], path: CameraPath, folder: Path | str,
         dataset.add_views(views)
         for frame in frames:
             dataset.add_frame(frame)
+
+
+def _write_png(picture: np.ndarray, file: Path) -> None:
+    import cv2  # several times quicker than Pillow at its quickest
+
+    file.write_bytes(cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes())
 
 
 def _write_ply(points: colmap.Points, file: Path) -> None:

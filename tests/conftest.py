@@ -20,6 +20,31 @@ def comfy():
 
 
 @pytest.fixture(scope="session")
+def browser():
+    from support.browser import chromium
+
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=["classic", "nodes2"])
+def page_in_each_renderer(request, browser, comfy):
+    from support.browser import Frontend
+
+    opened = Frontend(browser, comfy, request.param)
+    yield opened
+    opened.page.close()
+
+
+@pytest.fixture
+def frontend(page_in_each_renderer):
+    """ComfyUI's real frontend, in each of its renderers. An error in its console fails the test."""
+    page_in_each_renderer.errors.clear()
+    yield page_in_each_renderer
+    assert page_in_each_renderer.errors == []
+
+
+@pytest.fixture(scope="session")
 def shared():
     """The folder of reference material that lies beside the checkout and is no part of it."""
     folder = CHECKOUT.parent / "shared"

@@ -1,4 +1,4 @@
-"""Builds example_workflows/ from the descriptions in tools/templates/: `python tools/build_templates.py [NAME...]`."""
+"""Builds example_workflows/ and subgraphs/ from tools/templates/: `python tools/build_templates.py [NAME...]`."""
 
 import argparse
 import json
@@ -6,20 +6,34 @@ import runpy
 import sys
 from pathlib import Path
 
+from workflows.blueprint import loop_blueprint
 from workflows.formats import api_prompt, ui_workflow
 from workflows.graph import Template
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-DESCRIPTIONS = {file.stem: file for file in sorted((CHECKOUT / "tools" / "templates").glob("[!_]*.py"))}
+_TEMPLATES = CHECKOUT / "tools" / "templates"
+DESCRIPTIONS = {file.stem: file for file in sorted(_TEMPLATES.glob("[!_]*.py"))}
+BLUEPRINTS = {  # by the template whose loop it is
+    "Photo to video - SVD": "DollyLoop Chunk Loop (SVD)",
+    "Photo to video - Wan VACE": "DollyLoop Chunk Loop (Wan VACE)",
+}
+sys.path.append(str(_TEMPLATES))  # for the parts that descriptions share
 
 
 def built_files(name, object_info):
     """The content of a template's files, by their paths."""
-    template = Template(object_info)
-    runpy.run_path(str(DESCRIPTIONS[name]))["describe"](template)
-    workflow = ui_workflow(template)
-    folder = CHECKOUT / "example_workflows"
-    return {folder / f"{name}.json": workflow, folder / "api" / f"{name}.json": api_prompt(workflow, object_info)}
+
+    def described():
+        template = Template(object_info)
+        runpy.run_path(str(DESCRIPTIONS[name]))["describe"](template)
+        return template
+
+    workflow, folder = ui_workflow(described()), CHECKOUT / "example_workflows"
+    files = {folder / f"{name}.json": workflow, folder / "api" / f"{name}.json": api_prompt(workflow, object_info)}
+    if title := BLUEPRINTS.get(name):
+        description = "One photo and a camera path become a video of any length, in small steps."
+        files[CHECKOUT / "subgraphs" / f"{title}.json"] = loop_blueprint(described(), title, description)
+    return files
 
 
 def main():

@@ -1,19 +1,23 @@
 """Places nodes and groups, leaving each node the room that the taller of the two renderers needs."""
 
 import math
+import re
 
 TITLE = 30  # a node's title bar lies above its position
 _GAP, _MARGIN, _GROUP_TITLE = 40, 20, 50
 _COLUMN_HEIGHT = 1000
 _WIDTH, _NOTE_WIDTH, _VIEW_WIDTH = 320, 400, 480
-_SLOT, _WIDGET, _TEXT_BOX, _PICTURE = 24, 30, 100, 300
+_SLOT, _TEXT_BOX, _PICTURE = 20, 110, 300
+_CLASSIC_WIDGET, _WIDGET, _FOOTER, _ADVANCED_BUTTON = 24, 28, 48, 30
 
-# The width of the nodes that have a panel of their own in web/, and that panel's height.
+# The width of the nodes that have a panel of their own in web/main.js, and that panel's height.
 _PANELS = {
-    "DollyLoopPreviewCameraPath": (720, 440),
-    "DollyLoopCameraKeyframes": (720, 560),
+    "DollyLoopPreviewCameraPath": (800, 400),
+    "DollyLoopCameraKeyframes": (940, 520),
     "DollyLoopWindowScheduler": (420, 260),
-    "DollyLoopLoadCameraPath": (360, 150),
+    "DollyLoopLoadCameraPath": (380, 150),
+    "DollyLoopSaveCameraPath": (320, 60),
+    "DollyLoopSaveDataset": (320, 60),
 }
 
 
@@ -21,17 +25,23 @@ def size_of(node):
     if node.size:
         return node.size
     if node.text:
-        return _NOTE_WIDTH, 60 + 22 * sum(math.ceil(len(line) / 52) or 0.5 for line in node.text.splitlines())
+        lines = (re.sub(r"\]\(\S+\)", "", line) for line in node.text.splitlines())
+        return _NOTE_WIDTH, 70 + int(21 * sum(math.ceil(len(line) / 48) or 0.5 for line in lines))
     widgets = [each for each, _ in node.inputs if each.is_widget]
-    height = 40 + _SLOT * max(len(node.inputs) - len(widgets), len(node.outputs))
-    for each in widgets:
-        height += _TEXT_BOX if each.options.get("multiline") else _WIDGET * (1 + each.has_control + each.has_upload)
-    height += _WIDGET * any(each.options.get("advanced") for each in widgets)
+    # The classic renderer shows every widget. Nodes 2.0 folds the advanced ones away, and has a footer.
+    plain = [each for each in widgets if not each.options.get("advanced")]
+    classic = 14 + sum(_height(each, _CLASSIC_WIDGET) + _CLASSIC_WIDGET * each.has_control for each in widgets)
+    modern = _FOOTER + sum(_height(each, _WIDGET) for each in plain) + _ADVANCED_BUTTON * (plain != widgets)
+    height = _SLOT * max(len(node.inputs) - len(widgets), len(node.outputs), 1) + max(classic, modern)
     if node.type in _PANELS:
         return _PANELS[node.type][0], height + _PANELS[node.type][1]
     if node.shows_output and node.type.endswith(("Image", "Video", "WEBP", "WEBM")):
         return _VIEW_WIDTH, height + _PICTURE
-    return _WIDTH, height + _PICTURE * any(each.has_upload for each in widgets)
+    return _WIDTH, height + _PICTURE * any(each.has_upload for each in widgets) + _TEXT_BOX * node.shows_output
+
+
+def _height(widget, row):
+    return _TEXT_BOX if widget.options.get("multiline") else row * (1 + widget.has_upload)
 
 
 def arrange(template):

@@ -1,0 +1,95 @@
+"""Every template and blueprint in ComfyUI's real frontend, in both of its renderers."""
+
+import functools
+import itertools
+
+import pytest
+from build_templates import BLUEPRINTS, DESCRIPTIONS
+from playwright.sync_api import expect
+from workflows.formats import ui_workflow
+from workflows.graph import Template
+
+from support.comfy import api_twin, nodes_of
+
+END = "DollyLoopChunkLoopEnd"
+
+# Each node's box as drawn, title included: the element in Nodes 2.0, or else the size that the canvas needs.
+BOXES = """() => app.graph.nodes.map((node) => {
+    const drawn = document.querySelector(`.lg-node[data-node-id="${node.id}"]`);
+    const size = drawn ? [drawn.offsetWidth, drawn.offsetHeight] : node.computeSize().map(
+        (least, i) => Math.max(least, node.size[i]) + 30 * i);
+    return { name: node.title, x: node.pos[0], y: node.pos[1] - 30, width: size[0], height: size[1] };
+})"""
+
+
+def test_comfyui_lists_the_templates(comfy):
+    assert set(comfy.request("/workflow_templates")["dollyloop"]) == set(DESCRIPTIONS)
+
+
+@pytest.mark.parametrize("name", DESCRIPTIONS)
+def test_a_template_opens_whole_and_queues_as_its_twin(frontend, name):
+    frontend.open(name)
+    assert (
+        frontend.page.evaluate("app.graph.nodes.filter((n) => !(n.type in LiteGraph.registered_node_types)).length")
+        == 0
+    )
+    queued = {key: (entry["class_type"], entry["inputs"]) for key, entry in frontend.prompt().items()}
+    assert queued == {key: (entry["class_type"], entry["inputs"]) for key, entry in api_twin(name).items()}
+    for a, b in itertools.combinations(frontend.page.evaluate(BOXES), 2):
+        apart = [
+            p[at] + p[size] <= q[at] for p, q in ((a, b), (b, a)) for at, size in (("x", "width"), ("y", "height"))
+        ]
+        assert any(apart), f"{a['name']} overlaps {b['name']}"
+
+
+def tree(prompt, key):
+    """What a node computes, whatever the ids, as a digest."""
+
+    @functools.cache
+    def digest(key):
+        inputs = {n: (digest(v[0]), v[1]) if isinstance(v, list) else v for n, v in prompt[key]["inputs"].items()}
+        return hash((prompt[key]["class_type"], frozenset(inputs.items())))
+
+    return digest(key)
+
+
+def key_of(prompt, class_type):
+    (key,) = (key for key, entry in prompt.items() if entry["class_type"] == class_type)
+    return key
+
+
+@pytest.mark.parametrize(("template", "name"), BLUEPRINTS.items())
+def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, template, name):
+    frontend.open(template)
+    page, twin = frontend.page, api_twin(template)
+    page.evaluate("""() => {
+        const kept = ["LoadImage", "DollyLoopCameraPath"];
+        for (const node of [...app.graph.nodes]) if (!kept.includes(node.type)) app.graph.remove(node);
+        app.canvas.ds.offset[1] = 3000;
+    }""")
+    frontend.add_by_search(name)
+    page.evaluate("""() => {
+        const loop = app.graph.nodes.find((node) => node.isSubgraphNode());
+        app.graph.findNodesByType("LoadImage")[0].connect(0, loop, "photo");
+        app.graph.findNodesByType("DollyLoopCameraPath")[0].connect(0, loop, "path");
+        loop.widgets.find((widget) => widget.name === "subject_x").value = 0.25;
+    }""")
+    assert page.evaluate("app.graph.nodes.length") == 3
+    prompt = frontend.prompt()
+    nodes_of(twin, "DollyLoopChunkLoopBegin")[0]["inputs"]["subject_x"] = 0.25
+    assert tree(prompt, key_of(prompt, END)) == tree(twin, key_of(twin, END))
+
+
+def test_the_window_scheduler_charts_its_windows(frontend, comfy):
+    t = Template(comfy.object_info)
+    with t.group("Test"):
+        t.add("TestProbe", value=t.add("DollyLoopWindowScheduler", path=t.add("DollyLoopCameraPath", move="panorama")))
+    frontend.open(ui_workflow(t))
+    frontend.look_at("DollyLoopWindowScheduler")
+    comfy.wait(frontend.run())
+    chart = frontend.page.locator(".dollyloop-chart:visible")
+    expect(chart).to_contain_text("Each row is a window")
+    chart.locator("canvas").hover(position={"x": 100, "y": 26})
+    expect(chart).to_contain_text("Updates frames 0\u20133, and sees 0\u20135.")
+    colours = {tuple(pixel) for pixel in frontend.pixels(chart.locator("canvas"))[30:].reshape(-1, 3).tolist()}
+    assert {(0x5C, 0xC8, 0xFF), (0xC7, 0x9B, 0xFF)} <= colours

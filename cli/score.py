@@ -1,0 +1,65 @@
+"""`dollyloop score`: a video's metrics, as JSON."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from .paths import PATH_HELP, _is_file, add_path_options, path_from
+
+
+def register(commands: Any) -> None:
+    summary = "measure how well a video follows its path"
+    parser = commands.add_parser("score", help=summary, description=f"{summary.capitalize()}. Prints JSON.")
+    add = parser.add_argument
+    add("video", type=Path, metavar="VIDEO", help="a video file or a folder of PNGs")
+    add("--path", required=True, help=f"{PATH_HELP}; moves and presets take the video's frame count")
+    add("--dino", nargs="?", const="", metavar="MODEL", help="add the perceptual metrics (default: DINOv2-small)")
+    add("--depth-model", nargs="?", const="", metavar="MODEL", help="find collisions (default: ZoeDepth)")
+    add("--stride", type=int, metavar="N", help="frames between those that the motion metrics compare")
+    add("--per-frame", action="store_true", help="add each metric's value at each frame")
+    add("--plots", type=Path, metavar="FILE", help="draw those values into a PNG")
+    add("--device", help="for those models: cpu, cuda or mps (default: the best present)")
+    add_path_options(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> None:
+    from tqdm import tqdm
+
+    from ..core.devices import pick_device
+    from ..core.errors import DollyLoopError
+    from ..core.files.atomic import check_writable, replacing
+    from ..core.files.video import read_video
+    from ..core.metrics import reduce_video, score_video
+    from ..core.metrics.plots import plot_score
+    from ..core.metrics.score import check_lengths
+    from ..core.models.depth import DEFAULT_DEPTH_MODEL, load_depth_model
+    from ..core.models.features import DEFAULT_FEATURE_MODEL, load_feature_model
+
+    path, device = path_from(options), pick_device(options.device)
+    if options.plots:
+        if options.plots.suffix.lower() != ".png":
+            raise DollyLoopError(f"Cannot draw the plots into {options.plots}; end the name in .png.")
+        check_writable(options.plots)
+    clip = reduce_video(read_video(options.video))
+    count = len(clip.pictures)
+    if options.frames is None and count != len(path) and not _is_file(options.path):
+        options.frames = count
+        path = path_from(options)
+    check_lengths(count, path)
+
+    features = depth = None
+    if options.dino is not None:
+        features = load_feature_model(options.dino or DEFAULT_FEATURE_MODEL).to(device)
+    if options.depth_model is not None:
+        depth = load_depth_model(options.depth_model or DEFAULT_DEPTH_MODEL).to(device)
+    with tqdm(total=count, unit="frame", leave=False, disable=None) as bar:
+        score = score_video(clip, path, features=features, depth=depth, stride=options.stride, on_frame=bar.update)
+    if options.plots:
+        with replacing(options.plots) as draft:
+            plot_score(score).save(draft)
+    print(json.dumps(score.to_json(per_frame=options.per_frame), indent=2))
+    if sys.stdout.isatty():
+        print(score.report(), file=sys.stderr)

@@ -205,7 +205,7 @@ def test_autoregression_keeps_four_frames_of_lightly_noised_history():
 
 def test_retrieval_brings_autoregression_back_to_the_same_room(world):
     path = parse_moves("panorama 2")
-    found, forgotten = (autoregress(world, path, steps=10, guidance=0, retrieve=each) for each in (True, False))
+    found, forgotten = (autoregress(world, path, steps=10, guidance=0, close_loops=each) for each in (True, False))
     assert world.mismatch(found, path, 30, 6) < 0.1
     assert world.mismatch(forgotten, path, 30, 6) > 0.5
 

@@ -36,13 +36,15 @@ class Resume:
         for file in self.folder.glob("*.safetensors"):
             self._check(file)
 
+    def has(self, part: str) -> bool:
+        return self._file(part).exists()
+
     def load(self, part: str) -> dict[str, Tensor] | None:
         """The tensors last saved as `part`, if any were."""
-        file = self._file(part)
-        if not file.exists():
+        if not self.has(part):
             return None
         # Copied, since a mapped file could not be replaced on Windows.
-        return {name: tensor.clone() for name, tensor in safetensors.torch.load_file(file).items()}
+        return {name: tensor.clone() for name, tensor in safetensors.torch.load_file(self._file(part)).items()}
 
     def save(self, part: str, tensors: Mapping[str, Tensor]) -> None:
         copies = {name: each.to("cpu", copy=True).contiguous() for name, each in tensors.items()}
@@ -85,9 +87,12 @@ def fingerprint(value: object) -> str:
         digest.update(f"{value.dtype}{tuple(value.shape)}".encode())
         digest.update(value.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
     elif isinstance(value, Path):
-        with value.open("rb") as stream:
-            while block := stream.read(1 << 20):
-                digest.update(block)
+        try:
+            with value.open("rb") as stream:
+                while block := stream.read(1 << 20):
+                    digest.update(block)
+        except OSError as error:
+            raise DollyLoopError(f"Cannot read {value} ({error.strerror}); check the file's name.") from error
     elif dataclasses.is_dataclass(value):
         return fingerprint({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
     elif isinstance(value, Mapping):

@@ -38,19 +38,19 @@ def autoregress(
     guidance: float = 3.0,
     seed: int = 0,
     given: Mapping[int, Tensor] | None = None,
-    retrieve: bool = True,
+    close_loops: bool = True,
     on_progress: OnProgress | None = None,
 ) -> Tensor:  # (T, 3, H, W) in 0..1, on the CPU
     """History-guided autoregression: half a window of history, then half a window of new frames.
 
-    With `retrieve`, a path with loops goes one frame at a time, beside earlier frames that show the same place.
+    With `close_loops`, a path with loops goes one frame at a time, beside earlier frames that show the same place.
     """
     check_step(steps, 0, guidance)
     check_video_fits(len(path), model.shape)
     pinned, noise = encode_given(model, given, len(path)), keyed_noise(model, seed)
     schedule = spaced_levels(noisiest(model), steps)
     stable = round(_STABILISATION * len(model.alpha_bar)) - 1
-    rounds = _rounds(path, model.window, retrieve and bool(_plan(model, path).spatial))
+    rounds = _rounds(path, model.window, bool(_plan(model, path, close_loops).spatial))
     video = torch.zeros(len(path), *model.shape)
     for frame, image in pinned.items():
         video[frame] = image
@@ -109,6 +109,7 @@ def stochsync(
     rounds: int = 25,
     guidance: float = 3.0,
     seed: int = 0,
+    close_loops: bool = True,
     on_progress: OnProgress | None = None,
 ) -> Tensor:  # (T, 3, H, W) in 0..1, on the CPU
     """StochSync (Yeo et al. 2025): each round noises the video afresh and denoises it in windows that do not overlap.
@@ -118,7 +119,7 @@ def stochsync(
     check_step(steps, 0, guidance)
     check_step(rounds, 0, 0)
     check_video_fits(len(path), model.shape)
-    noise, batches, tilings = keyed_noise(model, seed), Batches(model), _tilings(_plan(model, path))
+    noise, batches, tilings = keyed_noise(model, seed), Batches(model), _tilings(_plan(model, path, close_loops))
     starts = (torch.linspace(*_SYNC_RANGE, rounds) * len(model.alpha_bar)).round().long().tolist()
     schedules = [spaced_levels(start, max(1, round(steps * start / starts[0]))) for start in starts]
     total = sum(len(tilings[turn % len(tilings)]) * (len(each) - 1) for turn, each in enumerate(schedules))
@@ -177,9 +178,9 @@ def _crosses_seam(window: list[int], count: int) -> bool:
     return all((after - before) % count == 1 for before, after in pairwise(window))
 
 
-def _plan(model: Denoiser, path: CameraPath) -> WindowPlan:
+def _plan(model: Denoiser, path: CameraPath, close_loops: bool) -> WindowPlan:
     overlap = model.window // 4
-    return plan_windows(path, chunk=model.window - 2 * overlap, overlap=overlap)
+    return plan_windows(path, chunk=model.window - 2 * overlap, overlap=overlap, spatial=None if close_loops else [])
 
 
 def _cameras(path: CameraPath, window: Window) -> CameraPath:

@@ -9,7 +9,7 @@ import torch
 from ..errors import DollyLoopError, check_range
 from .denoiser import Denoiser
 
-MAX_BATCH = 5  # more is no faster on an H100, and would only delay cancelling
+MAX_BATCH = 5  # twice as many gain under a tenth on an H100, for twice the memory and the wait to cancel
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -112,7 +112,7 @@ def _loops(path: CameraPath, starts: list[int], chunk: int, overlap: int) -> lis
         return []
     points, ring = view_points(path), meets_its_start(path)
     # A closure that moves the world is no way round for the camera: only its seam is joined.
-    plain_ring = ring and not _shifts(path)
+    plain_ring = ring and not shifts_world(path)
     others = find_revisits(path, starts, chunk, apart=chunk + 2 * overlap, ring=plain_ring)
     windows = []
 
@@ -150,13 +150,14 @@ def _checked(window: Window, count: int, cycles: dict[int, list[Window]], chunk:
     return window._replace(frames=tuple(frames))
 
 
-def _shifts(path: CameraPath) -> bool:
+def shifts_world(path: CameraPath) -> bool:
+    """Whether the path is a loop that ends elsewhere than it began, like the impossible staircase."""
     return path.closure is not None and not torch.allclose(path.closure, torch.eye(4), atol=1e-6)
 
 
 def window_across_closure(window: Window, path: CameraPath) -> Window:
     """With a closure that moves the world, each camera comes from the lap that brings it nearest to the chunk."""
-    if window.poses is not None or path.closure is None or not _shifts(path):
+    if window.poses is not None or path.closure is None or not shifts_world(path):
         return window
     own, length = path[window.frames], len(window.frames)
     laps = torch.stack([torch.eye(4), path.closure, path.closure.inverse()])[:, None] @ own.world_from_camera

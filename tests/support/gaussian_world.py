@@ -12,6 +12,8 @@ from torch.nn import functional
 
 from dollyloop.core.cameras.geometry import pixel_centres
 from dollyloop.core.models.dfot.model import log_snr_table
+from dollyloop.core.scene.depth import Depth
+from dollyloop.core.stitching import Pin, pin_photos
 
 RADIUS = 3.0
 GRAIN = 0.01  # the variance of what each pixel has of its own
@@ -104,3 +106,17 @@ class GaussianWorld:
 def correlation(a, b):
     """About the world's known mean, which a small patch's own would misjudge."""
     return float(functional.cosine_similarity((a - 0.5).flatten(), (b - 0.5).flatten(), 0))
+
+
+def photographed(world, path, seed, frames=(0,), depth_error=0, **options):
+    """A true video, and its `frames` pinned as photos with their depth, wrong by `depth_error` at the sides."""
+    truth = world.film(path, seed)
+    slant = 1 + depth_error * torch.linspace(-1, 1, world.size[1])
+    pins = [Pin(frame, truth[frame], Depth(world.hits(path[frame])[1][0] * slant, measured=True)) for frame in frames]
+    return truth, pin_photos(pins, path, world.size, **options)
+
+
+def seen_correlations(video, truth, sketch):
+    """For each frame that sees a photo with a tenth of its pixels or more, their correlation with the truth."""
+    masks = {frame: seen for frame, seen in sketch.visible.items() if seen.float().mean() >= 0.1}
+    return {frame: correlation(video[frame][:, seen], truth[frame][:, seen]) for frame, seen in masks.items()}

@@ -17,6 +17,7 @@ from .uvit import STRIDE, Sizes, UViT
 
 REPOSITORY, FILE = "kiwhansong/DFoT", "pretrained_models/DFoT_RE10K.ckpt"
 MAX_RESOLUTION = 1024
+PRECISIONS = {"auto": None, "float16": torch.float16, "float32": torch.float32}
 _PREFIX = re.compile(r"diffusion_model\.(?:_orig_mod\.)?model\.")
 _REMEDY = f"download {FILE} from huggingface.co/{REPOSITORY}"
 

@@ -1,0 +1,156 @@
+"""The stitching nodes and templates in a real ComfyUI, on tiny networks with random weights."""
+
+import asyncio
+import io
+import json
+
+import pytest
+import safetensors.torch
+import torch
+from PIL import Image
+
+from dollyloop.core.cameras.text import parse_moves
+from dollyloop.core.models.dfot import load_dfot
+from dollyloop.core.stitching import Guidance, Pin, autoregress, pin_photos, plan_windows, stitch, stochsync
+from support.comfy import ComfyError, Interrupted, api_twin, node, nodes_of
+from support.plain_dfot import save_checkpoint
+
+NAME = "DFoT_RE10K.ckpt"
+MODEL = node("DollyLoopLoadDFoT", model_name=NAME, resolution=16)
+PATH = node(
+    "DollyLoopCameraPath", move="panorama", **{"move.laps": 1}, frames=10, easing="linear", loop=False, fps=0, fov=0
+)
+PHOTO = node("DollyLoopPinPhoto", image=node("EmptyImage", width=40, height=30, batch_size=1, color=0xFF0000), frame=2)
+RED = Pin(2, torch.tensor([1.0, 0, 0])[:, None, None].expand(3, 30, 40))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def model(comfy, tmp_path_factory):
+    file = save_checkpoint(tmp_path_factory.mktemp("dfot") / NAME)
+    comfy.put_model("diffusion_models", NAME, file)
+    return load_dfot(file, resolution=16, device="cpu")
+
+
+@pytest.fixture(scope="module")
+def finishers(comfy):
+    """An interpolator, and an upscaler that only enlarges four times."""
+    comfy.run(node("SaveTinyInterpolator", name="film_net_fp16.safetensors"))
+    shapes = {"0.weight": (4, 3, 3, 3), "0.bias": (4,), "1.weight": (4,), "2.weight": (48, 4, 3, 3), "2.bias": (48,)}
+    upscaler = safetensors.torch.save({f"body.{key}": torch.zeros(shape) for key, shape in shapes.items()})
+    comfy.put_model("upscale_models", "RealESRGAN_x4plus.safetensors", upscaler)
+
+
+def scheduler(**inputs):
+    return node("DollyLoopWindowScheduler", **{"path": PATH, "close_loops": True, **inputs})
+
+
+def sampler(windows=None, steps=2, seed=7, **inputs):
+    step = node("DollyLoopOmniGuidedStep", steps=steps, eta=0.8, guidance=0.5, neighbour_guidance=0.25)
+    return node("DollyLoopStitchSampler", model=MODEL, windows=windows or scheduler(), step=step, seed=seed, **inputs)
+
+
+def baseline(method, **inputs):
+    return node(
+        "DollyLoopBaselineSampler", model=MODEL, path=PATH, method=method, steps=1, guidance=2, seed=7, **inputs
+    )
+
+
+def assert_same(images, video):
+    assert torch.allclose(images.movedim(-1, 1), video, atol=1e-4)
+
+
+def test_the_nodes_make_the_engines_video(comfy, model):
+    windows = scheduler(chunk=2, overlap=3, spatial_windows="7 8 9 0-1 2-4")
+    frames, fps = comfy.values(*(sampler(windows, photos=PHOTO, hold=0.5)[slot] for slot in (0, 1)))
+    path, given, sketch = pin_photos([RED], parse_moves("panorama", 10), (16, 16), hold=0.5)
+    plan = plan_windows(path, chunk=2, overlap=3, spatial=[[7, 8, 9, 0, 1, 2, 3, 4]])
+    options = {"steps": 2, "eta": 0.8, "guidance": Guidance(0.5, neighbours=0.25), "seed": 7}
+    assert_same(frames, stitch(model, path, windows=plan, given=given, sketch=sketch, **options))
+    assert fps == 6
+
+
+def test_the_baseline_node_runs_both_methods(comfy, model):
+    path, given, _ = pin_photos([RED], parse_moves("panorama", 10), (16, 16))
+    options = {"steps": 1, "guidance": 2, "seed": 7}
+    assert_same(comfy.value(baseline("autoregressive", photos=PHOTO)), autoregress(model, path, given=given, **options))
+    assert_same(comfy.value(baseline("stochsync")), stochsync(model, path, **options))
+
+
+def test_the_scheduler_sends_its_windows_to_the_browser(comfy):
+    closed, left_open = scheduler(overlap=2), scheduler(close_loops=False)
+    result = comfy.run(*(node("PreviewAny", source=each) for each in (closed, left_open)))
+    [chart], [open_chart] = (result.ui(each)["dollyloop_windows"] for each in (closed, left_open))
+    assert (chart["frames"], chart["temporal"][0], chart["spatial"][0]) == (10, [*range(-2, 6)], [8, 9, *range(6)])
+    assert open_chart["spatial"] == []
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        (sampler(scheduler(chunk=6)), "use a chunk of 4"),
+        (sampler(scheduler(spatial_windows="one two")), "Cannot read 'one'"),
+        (baseline("stochsync", photos=PHOTO), "choose autoregressive"),
+        (node("DollyLoopLoadDFoT", model_name=node("StringTrim", string="../x.ckpt", mode="Both")), "x.ckpt|mismatch"),
+    ],
+)
+def test_mistakes_are_explained(comfy, output, message):
+    with pytest.raises(ComfyError, match=message):
+        comfy.value(output)
+
+
+def test_a_run_shows_previews_and_can_be_cancelled(comfy):
+    import aiohttp
+
+    async def watch():
+        async with aiohttp.ClientSession() as session, session.ws_connect(f"{comfy.url}/ws?clientId=tests") as socket:
+            prompt, bars = comfy.queue(node("PreviewImage", images=sampler(steps=1000))), []
+            while isinstance(data := (await socket.receive(60)).data, str):
+                bars += [message["data"]["max"] for message in [json.loads(data)] if message["type"] == "progress"]
+            return prompt, bars, Image.open(io.BytesIO(data[8:]))
+
+    prompt, bars, preview = asyncio.run(watch())
+    comfy.interrupt()
+    with pytest.raises(Interrupted):
+        comfy.wait(prompt)
+    assert bars == [3000]
+    assert preview.width * 3 == preview.height * 4
+    assert comfy.value(sampler(seed=99)).shape == (10, 16, 16, 3)
+
+
+def small(name):
+    prompt = api_twin(name)
+    nodes_of(prompt, "DollyLoopLoadDFoT")[0]["inputs"]["resolution"] = 48  # the least that RIFE can pad
+    for kind in ("DollyLoopOmniGuidedStep", "DollyLoopBaselineSampler"):
+        for each in nodes_of(prompt, kind):
+            each["inputs"]["steps"] = 1
+    return prompt
+
+
+@pytest.mark.parametrize(("name", "frames", "factor"), [("Looping panorama", 24, 4), ("Impossible staircase", 120, 2)])
+def test_a_loop_template_interpolates_across_its_seam(comfy, finishers, name, frames, factor):
+    prompt = small(name)
+    nodes_of(prompt, "PrimitiveInt")[0]["inputs"]["value"] = factor
+    assert comfy.run(prompt).video().shape == (frames * factor, 3, 192, 192)
+
+
+def test_the_photo_template_starts_in_the_photo(comfy, finishers, tmp_path):
+    from transformers import GLPNConfig, GLPNForDepthEstimation, GLPNImageProcessor
+
+    sizes = {"depths": [1] * 4, "hidden_sizes": [8] * 4, "num_attention_heads": [1] * 4, "decoder_hidden_size": 8}
+    for part in (GLPNForDepthEstimation(GLPNConfig(**sizes)), GLPNImageProcessor()):
+        part.save_pretrained(tmp_path)
+    comfy.put_model("depth", "tiny-glpn", tmp_path)
+    prompt = small("Stitch from a photo")
+    nodes_of(prompt, "LoadImage")[0]["inputs"]["image"] = comfy.put_image("red.png", RED.image.repeat(1, 3, 3))
+    nodes_of(prompt, "DollyLoopLoadDepthModel")[0]["inputs"]["model"] = "tiny-glpn"
+    video = comfy.run(prompt).video()
+    assert video.shape == (96, 3, 192, 192)
+    assert video[0].mean((1, 2)).tolist() == pytest.approx([1, 0, 0], abs=0.1)
+
+
+def test_the_comparing_template_scores_both_videos(comfy):
+    result = comfy.run(small("Compare samplers"))
+    reports = [output["text"][0] for output in result.outputs.values() if "text" in output and "images" in output]
+    assert len(reports) == 2
+    assert all("Mismatch on coming back (loop_mismatch): " in report for report in reports)
+    assert sorted(file.suffix for file in result.files()) == [".mp4", ".mp4", ".png", ".png"]

@@ -8,7 +8,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..core.errors import DollyLoopError
-from ..core.models.depth import DEFAULT_DEPTH_MODEL, OUTPUTS, DepthModel, load_depth_model
+from ..core.models.depth import DEFAULT_DEPTH_MODEL, DEFAULT_NEAREST, OUTPUTS, DepthModel, load_depth_model
 from .host import Managed, from_comfy_images, progress
 
 DepthModelSocket = io.Custom("DOLLYLOOP_DEPTH_MODEL")  # a Managed DepthModel
@@ -71,15 +71,28 @@ class EstimateDepth(io.ComfyNode):
             inputs=[
                 DepthModelSocket.Input("depth_model", tooltip="From Load Depth Model."),
                 io.Image.Input("image", tooltip="A photo, or the frames of a clip."),
+                io.Float.Input(
+                    "nearest",
+                    default=DEFAULT_NEAREST,
+                    min=0,
+                    max=0.99,
+                    step=0.05,
+                    advanced=True,
+                    optional=True,
+                    tooltip="The closest that things may come, as a share of the subject's distance; a deeper scene "
+                    "is flattened to that. 0 keeps the depth as estimated, for the strongest parallax.",
+                ),
             ],
             outputs=[DepthSocket.Output(display_name="depth", tooltip="For Add View.")],
         )
 
     @classmethod
-    def execute(cls, depth_model: Managed[DepthModel], image: Tensor) -> io.NodeOutput:
+    def execute(
+        cls, depth_model: Managed[DepthModel], image: Tensor, nearest: float = DEFAULT_NEAREST
+    ) -> io.NodeOutput:
         network, step, depths = depth_model.load(_WORKING_BYTES), progress(len(image)), []
         for picture in from_comfy_images(image):
-            depths.append(network(picture))
+            depths.append(network(picture, nearest=nearest))
             step()
         return io.NodeOutput(tuple(depths))
 

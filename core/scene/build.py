@@ -6,10 +6,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..cameras.geometry import Size, invert, unproject
+from ..cameras.geometry import Size, invert
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
-from .depth import Depth, aligned, joined, subject_scale, typical
+from .depth import Depth, aligned, joined, relief_to_keep, subject_scale, typical
 from .filters import dilate, sample
 from .view import Scene, View, inverse_depth
 from .warp import warp
@@ -23,17 +23,26 @@ def start_scene(image: Tensor, depth: Depth, path: CameraPath, *, rescale: bool 
 
     The depth is scaled so that the subject lies at the path's focus, unless `rescale` is off.
     """
+    view, path, _ = _first_view(image, depth, path, rescale)
+    return (view,), path
+
+
+def _first_view(
+    image: Tensor, depth: Depth, path: CameraPath, rescale: bool
+) -> tuple[View, CameraPath, tuple[float, float]]:
     path, inverse = path.fitted((image.shape[1], image.shape[2]), photo_focal=depth.focal), depth.inverse(image)
     scale = subject_scale(inverse, path.subject, path.focus) if rescale else 1
-    return (View(image, 1 / (inverse * scale), path.world_from_camera[0], path.intrinsics[0]),), path
+    kept = relief_to_keep(inverse * (scale * path.focus), depth.nearest) if rescale else 1
+    scale, offset = scale * kept, (1 - kept) / path.focus
+    view = View(image, 1 / (inverse * scale + offset), path.world_from_camera[0], path.intrinsics[0])
+    return view, path, (scale, offset)
 
 
 def photos_scene(
     photos: Tensor, depths: Sequence[Depth], world_from_camera: Tensor, path: CameraPath
 ) -> tuple[Scene, CameraPath]:
     """Photos whose cameras and depths were found together, in one unit. The first stands at the path's first camera."""
-    (first,), path = start_scene(photos[0], depths[0], path)
-    scale = typical(1 / first.depth) / typical(depths[0].inverse(photos[0]))
+    first, path, (scale, _) = _first_view(photos[0], replace(depths[0], nearest=0), path, rescale=True)
     poses = invert(world_from_camera[0]) @ world_from_camera
     poses[:, :3, 3] /= scale
     views = [first]
@@ -52,14 +61,14 @@ def clip_scene(
             f"Got {len(frames)} images, {len(depths)} depth maps and {len(path)} cameras, but a batch of images is a "
             f"clip, which needs one of each per frame; give the path {len(frames)} frames, or pick one image."
         )
-    (first,), path = start_scene(frames[0], depths[0], path, rescale=rescale)
-    views, unit = [replace(first, frame=0)], typical(1 / first.depth) / typical(depths[0].inverse(frames[0]))
-    for index in range(1, len(frames)):
-        inverse = depths[index].inverse(frames[index]) * unit
-        if not depths[index].measured:  # estimates wander in scale from frame to frame, which would shake the picture
-            still = (frames[index] - frames[index - 1]).abs().amax(0) < 0.1
-            inverse = aligned(inverse, 1 / views[-1].depth, still, offset=False)
-        views.append(replace(first, image=frames[index], depth=1 / inverse, frame=index))
+    first, path, (scale, offset) = _first_view(frames[0], depths[0], path, rescale)
+    views, before = [replace(first, frame=0)], (1 / first.depth - offset) / scale
+    for index, (frame, depth) in list(enumerate(zip(frames, depths)))[1:]:
+        inverse = depth.inverse(frame)
+        if not depth.measured:  # estimates wander in scale from frame to frame, which would shake the picture
+            still = (frame - frames[index - 1]).abs().amax(0) < 0.1
+            inverse = before = aligned(inverse, before, still, offset=False)
+        views.append(replace(first, image=frame, depth=1 / (inverse * scale + offset), frame=index))
     return tuple(views), path
 
 
@@ -90,7 +99,7 @@ def add_view(
     _, seen, distance = (part[0].to(image.device) for part in warp(scene, camera, size=size, device=device))
     known = 1 / distance
     if rescale:
-        inverse = aligned(inverse, known, seen, offset=depth.relative)
+        inverse = aligned(inverse, known, seen, offset=depth.relative or depth.nearest > 0)
     view = View(image, 1 / inverse, camera.world_from_camera[0], camera.intrinsics[0])
     if role != "generated":
         return (*(scene if role == "photo" else ()), view), path
@@ -125,10 +134,6 @@ def with_generated(scene: Scene, view: View) -> Scene:
 
 def _blocks(view: View, earlier: View) -> Tensor:  # (H, W) bool
     """The pixels of `view` that would float in space which `earlier` shows to be empty."""
-    projection = earlier.intrinsics @ (invert(earlier.world_from_camera) @ view.world_from_camera)[:3]
-    projection = projection.to(view.depth.device)
-    points = unproject(view.depth.clamp(max=1e9), view.intrinsics) @ projection[:, :3].T + projection[:, 3]
-    z = points[..., 2].clamp(min=1e-9)
-    grid = (points[..., :2] / z[..., None] * 2 - 1).movedim(-1, 0).clamp(-2, 2)
+    grid, z = view.seen_from(earlier)
     surface = dilate(inverse_depth(earlier.depth.to(z.device)).nan_to_num(1e9), 1)
     return (grid.abs().amax(0) < 1) & (z * sample(surface[None], grid[None], "reflection")[0, 0] < 0.95)

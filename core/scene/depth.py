@@ -23,6 +23,8 @@ class Depth:
     """The values are instead inverse depth of unknown scale and offset, as most depth networks give it."""
     depth_range: float = DEFAULT_RANGE
     """For relative values: how many times further the farthest point is than the nearest."""
+    nearest: float = 0.0
+    """The closest that things may come, as a share of the subject's distance. A deeper relief is flattened."""
     measured: bool = False
     """From a renderer or a sensor, so its edges are right as they are."""
     focal: float | None = None
@@ -56,6 +58,17 @@ def subject_scale(inverse: Tensor, subject: tuple[float, float], focus: float) -
     patch = inverse[max(row - radius, 0) : row + radius + 1, max(column - radius, 0) : column + radius + 1]
     there, usual = float(patch.median()), typical(inverse)
     return 1 / (focus * (there if there > _SKY * usual else usual))
+
+
+def relief_to_keep(inverse: Tensor, nearest: float) -> float:
+    """The share of the relief about the subject, at `inverse` 1, that leaves little closer than `nearest`.
+
+    An orbit about something far away would otherwise fling the foreground across the frame. Scaling inverse depth
+    about the subject's keeps planes flat, lines straight and the subject in place.
+    """
+    check_range("nearest distance", nearest, 0, 0.99)
+    relief = float(resize(inverse, _small(inverse), "nearest-exact").quantile(0.97)) - 1
+    return min((1 / nearest - 1) / relief, 1) if nearest and relief > 0 else 1
 
 
 def aligned(inverse: Tensor, known: Tensor, shared: Tensor, *, offset: bool) -> Tensor:  # all (H, W)

@@ -114,8 +114,8 @@ def _remove_twins(image: Tensor, inverse: Tensor, back: Tensor, back_inverse: Te
 
 
 def _points(inverse: Tensor, smooth: Tensor) -> Tensor:
-    """One point for every 3x3 pixels, the nearest of them, so that thin things keep theirs."""
-    nearest, surface = dilate(inverse, 1)[1::3, 1::3], smooth[1::3, 1::3]
+    """One point for every 3x3 pixels, the nearest around it, so that thin things and outlines keep theirs."""
+    nearest, surface = dilate(inverse, 2)[1::3, 1::3], smooth[1::3, 1::3]
     y, x = torch.meshgrid(
         *((torch.arange(1, n, 3, device=inverse.device) + 0.5) * (2 / n) - 1 for n in inverse.shape), indexing="ij"
     )

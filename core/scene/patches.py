@@ -1,66 +1,74 @@
 """Filling holes with patches of the same picture (Wexler et al. 2007, searched as in Barnes et al.'s PatchMatch).
 
-Patches are compared by colour, by how busy they are and by depth, so a hole takes texture from its own surface.
+Patches are compared by colour, by a sketch of the result, by how busy they are and by depth, so a hole takes texture
+from its own surface.
 """
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .filters import blur, halve, resize, spread
+from .filters import blur, dilate, erode, halve, resize, spread
 
 _STRIDE = 4
 _PATCH = 2 * _STRIDE
-_COARSEST = 40  # pixels on the shorter side
+_COARSEST = 100  # pixels on the shorter side
 _FINEST_PIXELS = 400_000  # above this, the matches found so far are only enlarged
-_BUSY, _DEPTH = 2.0, 1.5  # weights beside red, green and blue
+_ROUGH = 80  # pixels on the shorter side of the rough colours
+_SKETCH, _BUSY, _DEPTH = 1.0, 4.0, 0.1  # weights beside red, green and blue
 
 
-def fill_with_patches(image: Tensor, holes: Tensor, inverse: Tensor, generator: torch.Generator) -> Tensor:
-    """`image` (3, H, W) with its `holes` (H, W) redrawn. `inverse` (H, W) is the inverse depth, the holes' included."""
-    device = image.device
-    image, hole, inverse = image.cpu(), holes.cpu().float(), inverse.cpu()
+def fill_with_patches(sketch: Tensor, holes: Tensor, inverse: Tensor, generator: torch.Generator) -> Tensor:
+    """Redraw the `holes` (H, W) of `sketch` (3, H, W), keeping their rough colours and giving them real texture.
+
+    `inverse` (H, W) is the inverse depth, the holes' included.
+    """
+    image, hole, inverse = sketch.cpu(), holes.cpu().float(), inverse.cpu()
     height = (inverse / inverse.mean().clamp(min=1e-12) + 0.2).log()
     # What stands in front of a hole borders it in the picture only, so it must not shape the fill.
-    apart = (height - spread(height[None], hole)[0] > 0.04).float() * (1 - hole)
+    in_front = (dilate(height, 1) - erode(height + 1e3 * (1 - hole), 2) > 0.04).float()
+    own = 1 - (spread(in_front[None], dilate(hole, 2) - hole)[0] > 0.5).float() * (1 - hole)
     grey = image.mean(0)
-    levels = [torch.cat([image, (_BUSY * blur((grey - blur(grey, 2)).abs(), 2))[None], _DEPTH * height[None]])]
-    masks = [torch.stack([hole, apart])]
-    while min(levels[-1].shape[1:]) >= 2 * _COARSEST:
-        levels.append(halve(levels[-1]))
-        masks.append(halve(masks[-1], torch.maximum))
+    busy = spread(blur((grey - blur(grey, 2)).abs(), 2)[None], erode(1 - hole, 4) * (own + 1e-3) / 1.001)
+    levels = [(torch.cat([image, _SKETCH * _softened(image, own), _BUSY * busy, _DEPTH * height[None]]), hole, own)]
+    while min(levels[-1][1].shape) >= 2 * _COARSEST:
+        features, mask, weight = levels[-1]
+        levels.append((halve(features), halve(mask, torch.maximum), halve(weight, torch.minimum)))
 
-    offsets, stride, guess = None, _STRIDE, None
-    for level, (hole, apart) in zip(reversed(levels), reversed(masks)):
-        size = (level.shape[1], level.shape[2])
-        if guess is None:
-            guess = spread(level[:4], (1 - hole) * (1 - apart) + 1e-9)
-        level = torch.cat([level[:4].lerp(resize(guess, size), hole), level[4:]])
-        if offsets is not None and size[0] * size[1] > _FINEST_PIXELS:
+    offsets, stride = None, _STRIDE
+    for features, mask, weight in reversed(levels):
+        if offsets is not None and mask.numel() > _FINEST_PIXELS:
             offsets, stride = offsets * 2, stride * 2
-            guess = _vote(level[:4], hole, offsets, stride)
             continue
-        search = _Search(level, hole, apart, generator)
+        search = _Search(features, mask, weight, generator)
         if not search.possible:
-            guess = level[:4]
             continue
-        rounds = 3 if offsets is not None else 8
         if offsets is not None:
             search.inherit(offsets)
-            search.features[:4] = _vote(level[:4], hole, search.offsets, _STRIDE)
-        for _ in range(rounds):
+        for turn in range(3 if offsets is not None else 6):
+            if turn or offsets is not None:
+                search.features[:3] = _vote(features[:3], mask, search.offsets, _STRIDE)
             search.improve()
-            search.features[:4] = guess = _vote(search.features[:4], hole, search.offsets, _STRIDE)
         offsets = search.offsets
-    assert guess is not None
-    return (image if offsets is None else guess[:3]).to(device)
+    if offsets is None:  # too little is known to copy from
+        return sketch
+    filled = _vote(image, hole, offsets, stride)
+    return (filled + hole * _softened(image - filled, own)).clamp(0, 1).to(sketch.device)
+
+
+def _softened(image: Tensor, own: Tensor) -> Tensor:
+    """The rough colours of `image`, to which only its `own` pixels count."""
+    size = (own.shape[0], own.shape[1])
+    small = (max(size[0] * _ROUGH // min(size), 1), max(size[1] * _ROUGH // min(size), 1))
+    sums = blur(resize(torch.cat([image, torch.ones_like(own)[None]]) * (own + 1e-3), small), 3)
+    return resize(sums[:3] / sums[3], size)
 
 
 class _Search:
     """For each patch that touches a hole, the offset to a whole patch that looks like it."""
 
-    def __init__(self, features: Tensor, hole: Tensor, apart: Tensor, generator: torch.Generator) -> None:
-        self.features, self._generator = features, generator
+    def __init__(self, features: Tensor, hole: Tensor, own: Tensor, generator: torch.Generator) -> None:
+        self.features, self._generator = features.clone(), generator
         height, width = hole.shape
         self.possible = min(height, width) >= _PATCH
         if not self.possible:
@@ -74,7 +82,7 @@ class _Search:
         self._targets = corners[self._active]
         self.possible = bool(len(self._sources)) and bool(len(self._targets))
         self.offsets = torch.zeros_like(corners)
-        self._weights = _patches(((1 - 0.6 * hole) * (1 - apart * (1 - hole)))[None], self._targets)
+        self._weights = _patches(((1 - 0.6 * hole) * own.maximum(hole))[None], self._targets)
 
     def inherit(self, coarser: Tensor) -> None:
         rows, columns = (

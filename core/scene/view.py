@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 import torch
 from torch import Tensor
 
-from ..cameras.geometry import Size
+from ..cameras.geometry import Size, invert, unproject
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
 
@@ -41,6 +41,14 @@ class View:
     @property
     def camera(self) -> CameraPath:
         return CameraPath(self.world_from_camera[None], self.intrinsics[None])
+
+    def seen_from(self, other: "View") -> tuple[Tensor, Tensor]:
+        """Where `other` sees each pixel, (2, H, W) with -1 to 1 across its image, and at what depth, (H, W)."""
+        projection = other.intrinsics @ (invert(other.world_from_camera) @ self.world_from_camera)[:3]
+        projection = projection.to(self.depth.device)
+        points = unproject(self.depth.clamp(max=1e9), self.intrinsics) @ projection[:, :3].T + projection[:, 3]
+        depth = points[..., 2].clamp(min=1e-9)
+        return (points[..., :2] / depth[..., None] * 2 - 1).movedim(-1, 0).clamp(-2, 2), depth
 
     def stands_at(self, path: CameraPath) -> Tensor:  # (T,) bool
         """Which cameras of `path` are this view's own, to within rounding."""

@@ -1,12 +1,17 @@
 """The draft tier: holes are filled once with the photo's own texture, and one scene serves the whole path."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor
 
+from ..cameras.geometry import invert, pixel_centres
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
 from ..scene.build import with_generated
+from ..scene.filters import blur, dilate, erode, halve, resize
 from ..scene.patches import fill_with_patches
 from ..scene.view import Scene, View
 from ..scene.warp import warp
@@ -15,6 +20,7 @@ from .chunks import Chunk, Limits, plan_chunks
 from .survey import farthest_view
 
 _WORTH_FILLING = 0.004  # of a frame; the warp's own fill serves for less
+_STEP = 4  # pixels, on the walk across a hole
 _OVERSCAN = 0.05  # on each side of a filled view, for the frames around it
 
 
@@ -51,5 +57,44 @@ def _filled(scene: Scene, camera: CameraPath, generator: torch.Generator, device
     x, y = width / size[1], height / size[0]
     intrinsics = torch.tensor([[x, 0, (1 - x) / 2], [0, y, (1 - y) / 2], [0, 0, 1]]) @ camera.intrinsics
     draft = warp(scene, CameraPath(camera.world_from_camera, intrinsics, focus=camera.focus), size=size, device=device)
-    image = fill_with_patches(draft.image[0], ~draft.visible[0], 1 / draft.depth[0], generator)
-    return View(image, draft.depth[0], camera.world_from_camera[0], intrinsics[0])
+    view, holes = View(draft.image[0], draft.depth[0], camera.world_from_camera[0], intrinsics[0]), ~draft.visible[0]
+    holes = erode(dilate(holes.float(), 2), 2) > 0
+    closest = min(scene, key=lambda other: float((other.world_from_camera - view.world_from_camera).norm()))
+    outside = view.seen_from(closest)[0].abs().amax(0) > 1
+    sketch, inverse = _background(view, holes, closest, ~outside)
+    image = fill_with_patches(sketch, holes, inverse, generator)
+    # Beyond the border the warp mirrors the picture. That keeps shelves and horizons whole, which patches do not, but
+    # turns slanted grain into chevrons.
+    return replace(view, image=image.lerp(view.image, outside * (1 - _slanted(view.image))), depth=1 / inverse)
+
+
+def _slanted(image: Tensor) -> Tensor:  # (3, H, W) -> (H, W) in 0..1
+    """Where the detail mostly runs along one diagonal or the other."""
+    size = (image.shape[1], image.shape[2])
+    down, across = torch.gradient(blur(image.mean(0)))
+    moments = torch.stack([2 * down * across, down.square() + across.square()])
+    moments = blur(resize(moments, (max(size[0] // 16, 1), max(size[1] // 16, 1))))
+    return resize(((blur(moments[0].abs() / (moments[1] + 1e-5), 8) - 0.25) * 10).clamp(0, 1), size)
+
+
+def _background(view: View, holes: Tensor, source: View, inside: Tensor) -> tuple[Tensor, Tensor]:
+    """The image and its inverse depth, with each hole `inside` the frame of `source` continuing its far side.
+
+    The warp's own backdrop has to serve every direction of motion. Here the direction is known.
+    """
+    (height, width), device = view.size, holes.device
+    epipole = (view.intrinsics @ (invert(view.world_from_camera) @ source.world_from_camera)[:3, 3]).to(device)
+    pixels, extent = pixel_centres(view.size, device)[..., :2], torch.tensor([width, height], device=device)
+    away = F.normalize((pixels * epipole[2] - epipole[:2]) * extent, dim=-1)  # from whatever slid aside
+    column, row = (pixels * extent + _STEP * away).long().clamp(min=0).minimum(extent - 1).unbind(-1)
+    step = (row * width + column).flatten()
+    reached = torch.where(holes.flatten(), step, torch.arange(len(step), device=device))
+    for _ in range(max(height, width).bit_length() - 2):  # each round doubles the length of the walk
+        reached = reached[reached]
+    planes = torch.cat([view.image, 1 / view.depth[None]])
+    rim, beyond = planes.flatten(1)[:, reached], planes.flatten(1)[:, step[reached]]
+    found = torch.where(beyond[3] < rim[3] * 1.02, beyond, rim).view_as(planes)  # the rim may still be tinted
+    opened = holes & ~holes.flatten()[reached].view_as(holes) & inside
+    sums = resize(blur(halve(torch.cat([found * opened, opened[None]])), 6), view.size)
+    planes = torch.where(opened, sums[:4] / sums[4].clamp(min=1e-9), planes)
+    return planes[:3], planes[3]

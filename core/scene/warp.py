@@ -141,8 +141,9 @@ def _combined(better: Rendering, other: Rendering, mix: Tensor) -> Rendering:
     in_front = other.inverse.clone().gt_(better.inverse * _SAME_SURFACE)
     behind = better.inverse.clone().gt_(other.inverse * _SAME_SURFACE)
     border = (better.inset / -_FEATHER).add_(1).clamp_(0, 1).mul_((other.inset / _FEATHER).clamp_(0, 1))
-    share = border.maximum(mix[:, None, None, None]).mul_(1 - behind).maximum(in_front).maximum(1 - better.seen)
-    share.mul_(other.seen)
+    # The pixels beside a hole are smoothed with it, so they count as part of it if the other view has them clean.
+    share = border.maximum(mix[:, None, None, None]).maximum(1 - erode(better.seen, 1)).mul_(1 - behind)
+    share = share.mul_(erode(other.seen, 1)).maximum(in_front.maximum(1 - better.seen).mul_(other.seen))
     solid = share.round()
     return Rendering(
         better.image.lerp_(other.image, share),

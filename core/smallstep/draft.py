@@ -19,7 +19,7 @@ from ..seeds import keyed_generator
 from .chunks import Chunk, Limits, plan_chunks
 from .survey import farthest_view
 
-_WORTH_FILLING = 0.004  # of a frame; the warp's own fill serves for less
+_WORTH_FILLING = (1e-4, 0.005, 0.005)  # the share of a frame's holes for each further view in one stretch
 _STEP = 4  # pixels, on the walk across a hole
 _OVERSCAN = 0.05  # on each side of a filled view, for the frames around it
 
@@ -41,9 +41,9 @@ def fill_scene(
     if scene[0].frame is not None:
         raise DollyLoopError("The scene is a clip, whose holes change with every frame; connect it to Splat Warp.")
     for index, chunk in enumerate(draft_chunks(path)):
-        for attempt in range(3):
+        for attempt, worth in enumerate(_WORTH_FILLING):
             camera, share = farthest_view(scene, path.at(chunk.times))
-            if share < _WORTH_FILLING:
+            if share < worth:
                 break
             scene = with_generated(scene, _filled(scene, camera, keyed_generator(seed, index, attempt), device))
         if on_chunk:
@@ -64,17 +64,16 @@ def _filled(scene: Scene, camera: CameraPath, generator: torch.Generator, device
     sketch, inverse = _background(view, holes, closest, ~outside)
     image = fill_with_patches(sketch, holes, inverse, generator)
     # Beyond the border the warp mirrors the picture. That keeps shelves and horizons whole, which patches do not, but
-    # turns slanted grain into chevrons.
-    return replace(view, image=image.lerp(view.image, outside * (1 - _slanted(view.image))), depth=1 / inverse)
+    # turns any other texture into a kaleidoscope.
+    return replace(view, image=image.lerp(view.image, outside * _upright(view.image)), depth=1 / inverse)
 
 
-def _slanted(image: Tensor) -> Tensor:  # (3, H, W) -> (H, W) in 0..1
-    """Where the detail mostly runs along one diagonal or the other."""
+def _upright(image: Tensor) -> Tensor:  # (3, H, W) -> (H, W) in 0..1
+    """Where the detail is mostly level or plumb lines."""
     size = (image.shape[1], image.shape[2])
-    down, across = torch.gradient(blur(image.mean(0)))
-    moments = torch.stack([2 * down * across, down.square() + across.square()])
-    moments = blur(resize(moments, (max(size[0] // 16, 1), max(size[1] // 16, 1))))
-    return resize(((blur(moments[0].abs() / (moments[1] + 1e-5), 8) - 0.25) * 10).clamp(0, 1), size)
+    down, across = (slope.square() for slope in torch.gradient(blur(image.mean(0))))
+    cells = resize(torch.stack([down - across, down + across]), (max(size[0] // 16, 1), max(size[1] // 16, 1)))
+    return resize(((blur(cells[0].abs() / (cells[1] + 2e-5), 12) - 0.3) * 12).clamp(0, 1), size)
 
 
 def _background(view: View, holes: Tensor, source: View, inside: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,7 @@ from ..scene.view import Scene
 from ..scene.warp import warp_batches
 from .chunks import Chunk
 
-_SIDE = 160  # of the small draft
+_SIDE = 256  # of the small draft
 _PROBES = 7  # cameras looked at in a chunk
 _CLEARANCE = 0.03  # a camera this close to a surface is in it, as a share of the focus distance
 
@@ -24,18 +24,18 @@ class Survey(NamedTuple):
     collisions: list[int]  # frames in which the camera enters a surface
 
     def report(self, most: int = 1000) -> str:
-        """For people, with frames counted from 1. Of more chunks than `most`, the worst are listed."""
+        """For people. Of more chunks than `most`, the worst are listed."""
         worst = sorted(sorted(range(len(self.chunks)), key=lambda index: -self.holes[index])[:most])
         lines = [
-            f"Chunk {index + 1} of {len(self.chunks)}, frames {self.chunks[index].frames[0] + 1} to "
-            f"{self.chunks[index].frames[-1] + 1}: up to {self.holes[index]:.0%} holes."
+            f"Chunk {index + 1} of {len(self.chunks)}, frames {self.chunks[index].frames[0]} to "
+            f"{self.chunks[index].frames[-1]}: up to {self.holes[index]:.0%} holes."
             for index in worst
         ]
         if not self.collisions:
             return "\n".join([*lines, "The camera stays clear of every surface."])
         hit = set(self.collisions)
         runs = zip((f for f in self.collisions if f - 1 not in hit), (f for f in self.collisions if f + 1 not in hit))
-        frames = ", ".join(f"{first + 1}" + (f" to {last + 1}" if last > first else "") for first, last in runs)
+        frames = ", ".join(f"{first}" + (f" to {last}" if last > first else "") for first, last in runs)
         return "\n".join([*lines, f"The camera enters a surface at frame {frames}; shorten or move the path."])
 
 

@@ -17,6 +17,7 @@ def describe(t):
         view = lifted(t, t.add("DollyLoopLoadDepthModel"), framed["photo"], framed["path"])
         check = t.add("DollyLoopCheckPath", scene=view, path=view["path"])
         t.add("PreviewAny", "Holes and collisions", source=check)
+        t.add("DollyLoopPreviewCameraPath", path=view["path"], scene=view)
     with t.group("3. Video"):
         filled = t.add("DollyLoopFillHoles", scene=view, path=view["path"])
         warp = t.add("DollyLoopSplatWarp", scene=filled, path=view["path"])

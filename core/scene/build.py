@@ -16,6 +16,7 @@ from .warp import warp
 
 ROLES = ("generated", "photo", "replace")
 MOST_GENERATED = 48  # views that a scene keeps, photos aside
+_WORTH_KEEPING = 0.002  # the share of a generated view that must be new
 
 
 def start_scene(image: Tensor, depth: Depth, path: CameraPath, *, rescale: bool = True) -> tuple[Scene, CameraPath]:
@@ -103,6 +104,8 @@ def add_view(
     view = View(image, 1 / inverse, camera.world_from_camera[0], camera.intrinsics[0])
     if role != "generated":
         return (*(scene if role == "photo" else ()), view), path
+    if seen.float().mean() > 1 - _WORTH_KEEPING:
+        return scene, path
     view = replace(view, depth=1 / joined(inverse, known, seen))
     for earlier in {id(each): each for each in (scene[0], scene[-1])}.values():
         view = replace(view, depth=torch.where(_blocks(view, earlier), view.depth.maximum(distance), view.depth))
@@ -115,11 +118,7 @@ def fit_to_scene(path: CameraPath, scene: Scene, size: Size | None = None) -> Ca
 
 
 def with_generated(scene: Scene, view: View) -> Scene:
-    """The scene with a generated view, which takes the place of one at the same camera."""
-    for index, other in enumerate(scene):
-        if other.stands_at(view.camera)[0]:
-            kept = replace(view, generation=other.generation) if other.generation else other
-            return (*scene[:index], kept, *scene[index + 1 :])
+    """The scene with a generated view, which is trusted less than all that came before it."""
     scene = (*scene, replace(view, generation=1 + max(other.generation for other in scene)))
     if sum(other.generation > 0 for other in scene) <= MOST_GENERATED:
         return scene

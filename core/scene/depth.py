@@ -95,7 +95,10 @@ def joined(inverse: Tensor, known: Tensor, shared: Tensor) -> Tensor:  # all (H,
     small = resize(torch.stack([ratio * (shared & calm), (shared & calm).float()]), _small(known, 256))
     bend = spread(small[:1] / small[1].clamp(min=1e-6), small[1].clamp(0, 1))[0]
     bend = resize(blur(bend), (known.shape[0], known.shape[1]))
-    return torch.where(shared, known, ((inverse + floor) * bend.exp() - floor).clamp(min=0) * (inverse > 0))
+    bent = ((inverse + floor) * bend.exp() - floor).clamp(min=0) * (inverse > 0)
+    # Near an edge, `inverse` says which side a pixel is on, since only it was made from this very picture.
+    low, high = erode(known.where(shared, bent), reach + 1), dilate(known.where(shared, bent), reach + 1)
+    return torch.where(shared, known.where(high - low < 0.05 * high, bent.clamp(low, high)), bent)
 
 
 def _small(values: Tensor, side: int = 128) -> Size:

@@ -138,7 +138,8 @@ def _unchanged(view: View, count: int, device: torch.device, focus: float) -> Wa
 
 def _combined(better: Rendering, other: Rendering, mix: Tensor) -> Rendering:
     """`other` shows where `better` has a hole, where it is clearly in front, and faintly along `better`'s border."""
-    in_front = other.inverse.clone().gt_(better.inverse * _SAME_SURFACE)
+    # Views never agree on an outline to the pixel, so a sliver does not count as in front.
+    in_front = erode(other.inverse * other.seen, 1).gt_(better.inverse * _SAME_SURFACE)
     behind = better.inverse.clone().gt_(other.inverse * _SAME_SURFACE)
     border = (better.inset / -_FEATHER).add_(1).clamp_(0, 1).mul_((other.inset / _FEATHER).clamp_(0, 1))
     # The pixels beside a hole are smoothed with it, so they count as part of it if the other view has them clean.

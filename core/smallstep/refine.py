@@ -32,7 +32,9 @@ Recipe = Callable[[Loop, Networks], tuple[Tensor, Scene]]
 
 def refined_chunk(loop: Loop, networks: Networks) -> tuple[Tensor, Scene]:
     """Inpaint once, remember the scene, and anchor by what both frames see."""
-    scene, cameras = add_view(loop.scene, loop.first_frame, networks.depth(loop.first_frame), loop.cameras)
+    scene, cameras = loop.scene, loop.cameras
+    if not scene or farthest_view(scene, cameras[0])[1] >= _WORTH_INPAINTING[0]:  # else its depth would go unused
+        scene, cameras = add_view(scene, loop.first_frame, networks.depth(loop.first_frame), cameras)
     for index, worth in enumerate(_WORTH_INPAINTING):
         camera, share = farthest_view(scene, cameras)
         if share < worth:

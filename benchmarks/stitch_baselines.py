@@ -12,7 +12,7 @@ from dollyloop.core.models.depth import load_depth_model
 from dollyloop.core.models.dfot import load_dfot
 from dollyloop.core.models.features import load_feature_model
 from dollyloop.core.stitching import autoregress, stitch, stochsync
-from support.gaussian_world import GaussianWorld
+from support.gaussian_world import GaussianWorld, centred
 
 SAMPLERS = {"stitching": stitch, "autoregressive": autoregress, "StochSync": stochsync}
 SHOWN = ["frame_mismatch", "loop_mismatch", "rotation_error", "color_drift", "sharpness_loss"]
@@ -31,9 +31,10 @@ if __name__ == "__main__":
         SHOWN += ["dino_frame_mismatch", "dino_loop_mismatch", "near_frames"]
     else:  # which has no exact denoiser without cameras, and so no guidance
         model, guidance, judges = GaussianWorld(32), {"guidance": 0}, {}
+        SAMPLERS["a true video"] = lambda world, path, seed, **_: world.film(path, seed)
 
     for text in options.paths:
-        path, rows = parse_moves(text), []
+        path, rows = centred(parse_moves(text)), []
         for name, sampler in SAMPLERS.items():
             runs = []
             for seed in range(options.seeds):

@@ -65,6 +65,14 @@ def test_compiled_blocks_give_the_same_result_and_serve_any_batch(monkeypatch):
     assert len(graphs) == compiled > 0
 
 
+def test_a_missing_compiler_is_explained(monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=lambda graph, _: 1 / 0))
+    model = twins()[0]
+    model.compile_blocks()
+    with pytest.raises(DollyLoopError, match="turn it off"):
+        model(frames(16), LEVELS, None)
+
+
 def test_each_window_may_have_cameras_or_none():
     model, x = twins()[0], frames(16)
     mixed, posed, unposed = (model(x, LEVELS, paths) for paths in ([PATHS[0], None], PATHS, [None, None]))

@@ -8,7 +8,7 @@ from dollyloop.core.errors import DollyLoopError
 from dollyloop.core.files.resume import Resume
 from dollyloop.core.stitching import Guidance, autoregress, plan_windows, stitch, stochsync
 from dollyloop.core.stitching.step import predict_clean, spaced_levels, strengths
-from support.gaussian_world import GaussianWorld
+from support.gaussian_world import GaussianWorld, centred
 from support.plain_dfot import twins
 
 PANORAMA = parse_moves("panorama")
@@ -37,7 +37,7 @@ class Watched:
 
 @pytest.mark.parametrize(("text", "seed"), [("panorama", 0), ("panorama", 1), ("circle", 2)])
 def test_loops_close_with_spatial_windows_and_stay_open_without(world, text, seed):
-    path = parse_moves(text)
+    path = centred(parse_moves(text))
     closed, left_open = (
         world.mismatch(stitch(world, path, windows=windows, guidance=0, seed=seed), path, 23, 0)
         for windows in (None, plan_windows(path, spatial=[]))

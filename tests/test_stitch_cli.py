@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import time
@@ -13,7 +14,7 @@ from dollyloop.core.files.video import read_video
 from dollyloop.core.models.dfot import load_dfot
 from dollyloop.core.stitching import stitch
 from support.plain_dfot import save_checkpoint
-from support.ranks import free_port, ranks
+from support.ranks import LOOPBACK, free_port, ranks
 
 LONG = ("--path", "panorama 2", "--frames", 22, "--steps", 14)
 
@@ -129,6 +130,7 @@ def test_torchrun_with_more_ranks_than_windows(command, tmp_path):
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     subprocess.run(
         [sys.executable, *launcher, f"--master-port={free_port()}", "-m", "dollyloop", *command(*options)],
+        env=os.environ | LOOPBACK,
         check=True,
         timeout=120,
     )

@@ -84,3 +84,8 @@ def test_a_photo_guides_across_an_impossible_seam_but_not_through_the_building()
 def test_misplaced_photos_are_refused(frames, message):
     with pytest.raises(DollyLoopError, match=message):
         pin_photos([Pin(frame, GREY) for frame in frames], parse_moves("panorama"), SIZE)
+
+
+def test_a_sliver_of_a_photo_is_refused():
+    with pytest.raises(DollyLoopError, match="9000x1"):
+        pin_photos([Pin(0, torch.zeros(3, 1, 9000))], parse_moves("panorama"), (256, 256))

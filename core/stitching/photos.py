@@ -25,6 +25,7 @@ from .windows import shifts_world
 
 _REACH = 2 / 3  # of the subject's distance; from farther off, walls that no photo shows may lie in between
 _SAME_PLACE = 1e-3
+_WIDEST = 8
 
 
 class Pin(NamedTuple):
@@ -85,6 +86,11 @@ def _distances(world_from_camera: Tensor, path: CameraPath) -> Tensor:
 
 def _covering(image: Tensor, size: Size) -> Tensor:
     """The whole photo at the frames' scale, with the same margin on opposite sides."""
+    if max(image.shape[1:]) > _WIDEST * min(image.shape[1:]):
+        raise DollyLoopError(
+            f"The photo is {image.shape[2]}x{image.shape[1]}, but one side may be at most {_WIDEST} times the other; "
+            "crop it."
+        )
     scale = max(side / own for side, own in zip(size, image.shape[1:]))
     height, width = (side + 2 * round((own * scale - side) / 2) for side, own in zip(size, image.shape[1:]))
     return resize(image.float().cpu(), (height, width), "bicubic").clamp(0, 1)

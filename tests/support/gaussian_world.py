@@ -6,6 +6,7 @@ real model, the denoiser knows only the window that it is shown.
 """
 
 import math
+from dataclasses import replace
 
 import torch
 from torch.nn import functional
@@ -101,6 +102,13 @@ class GaussianWorld:
         assert shared.float().mean() > 0.3
         moved = functional.grid_sample(video[b][None], grid[None], padding_mode="border", align_corners=False)[0]
         return 1 - correlation(video[a][:, shared], moved[:, shared])
+
+
+def centred(path):
+    """The path in the middle of the room. From the origin, the circle preset would touch the wall."""
+    poses = path.world_from_camera.clone()
+    poses[:, :3, 3] -= path.positions.mean(0)
+    return replace(path, world_from_camera=poses)
 
 
 def correlation(a, b):

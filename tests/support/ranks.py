@@ -6,6 +6,8 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+
 
 def free_port():
     with socket.socket() as probe:
@@ -20,7 +22,7 @@ def ranks(*commands):
     processes = [
         subprocess.Popen(
             [sys.executable, *map(str, command)],
-            env=os.environ | shared | {"RANK": str(rank), "LOCAL_RANK": str(rank), "OMP_NUM_THREADS": "1"},
+            env=os.environ | LOOPBACK | shared | {"RANK": str(rank), "LOCAL_RANK": str(rank), "OMP_NUM_THREADS": "1"},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -10,6 +10,7 @@ from .rays import CONSTANT, Cells
 
 EPS = 1e-6
 GROUPS = 32
+_HAS_MKL_AND_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
 
 
 class Condition(NamedTuple):
@@ -38,6 +39,20 @@ class Modulation(nn.Linear):
         weights = weights.unflatten(0, (len(frame), -1))
         weights[:, CONSTANT] = frame
         return condition.cells.waves @ weights
+
+
+def _linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:  # (B, T, H * W, C)
+    tokens = x.shape[1] * x.shape[2]
+    if not (_HAS_MKL_AND_ONEDNN and x.device.type == "cpu" and tokens % 16 == 0):
+        return functional.linear(x, weight, bias)
+    # As a convolution of 16 images or more, the product goes to oneDNN, which is twice as fast as MKL on AMD's processors.
+    images = x.reshape(-1, tokens // 16, 1, x.shape[-1]).permute(0, 3, 1, 2)
+    return functional.conv2d(images, weight[..., None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+
+
+class Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return _linear(x, self.weight, self.bias)
 
 
 class Conv(nn.Conv2d):
@@ -94,8 +109,8 @@ class TransformerBlock(nn.Module):
         self.norm = AdaptiveNorm(channels, embedding)
         self.fused_attn_mlp_proj = nn.Linear(channels, 7 * channels)
         self.q_norm, self.k_norm = nn.RMSNorm(head_size, EPS), nn.RMSNorm(head_size, EPS)
-        self.attn_out = nn.Linear(channels, channels)
-        self.mlp_out = nn.Sequential(nn.SiLU(inplace=True), nn.Identity(), nn.Linear(4 * channels, channels))
+        self.attn_out = Linear(channels, channels)
+        self.mlp_out = nn.Sequential(nn.SiLU(inplace=True), nn.Identity(), Linear(4 * channels, channels))
 
     def forward(self, x: Tensor, modulation: Tensor, rotary: Tensor, keep: slice) -> Tensor:  # (B, T, H * W, C)
         """Only the frames in `keep` are worked out."""
@@ -107,7 +122,7 @@ class TransformerBlock(nn.Module):
         # Four products in place of the fused one: each result is contiguous, and two need only the kept frames.
         sizes = [channels, channels, channels, 4 * channels]
         weights, biases = self.fused_attn_mlp_proj.weight.split(sizes), self.fused_attn_mlp_proj.bias.split(sizes)
-        q, k, v, mlp = map(functional.linear, (asking, hidden, hidden, asking), weights, biases)
+        q, k, v, mlp = map(_linear, (asking, hidden, hidden, asking), weights, biases)
         q, k, v = (each.unflatten(-1, (-1, rotary.shape[-1])) for each in (q, k, v))
         q, k = _turned(q, self.q_norm.weight, rotary[:, keep]), _turned(k, self.k_norm.weight, rotary)
         q, k, v = (each.flatten(1, 2).transpose(1, 2) for each in (q, k, v))

@@ -88,6 +88,11 @@ def _compiled(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def call(x: Tensor, modulation: Tensor, *rest: Any) -> Tensor:
         for each in (x, modulation):
             torch._dynamo.maybe_mark_dynamic(each, 0)
-        return compiled(x, modulation, *rest)
+        try:
+            return compiled(x, modulation, *rest)
+        except torch._dynamo.exc.BackendCompilerFailed as error:
+            raise DollyLoopError(
+                "torch.compile failed; it needs Triton on a GPU and a C++ compiler, so install those or turn it off."
+            ) from error
 
     return call

@@ -45,7 +45,7 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:  # (B, T, H * W,
     tokens = x.shape[1] * x.shape[2]
     if not (_HAS_MKL_AND_ONEDNN and x.device.type == "cpu" and tokens % 16 == 0):
         return functional.linear(x, weight, bias)
-    # As a convolution of 16 images or more, the product goes to oneDNN, which is twice as fast as MKL on AMD's processors.
+    # As a convolution of 16 images or more, the product goes to oneDNN, which on AMD is twice as fast as MKL.
     images = x.reshape(-1, tokens // 16, 1, x.shape[-1]).permute(0, 3, 1, 2)
     return functional.conv2d(images, weight[..., None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 

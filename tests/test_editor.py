@@ -22,8 +22,8 @@ def open_editor(frontend, comfy, *, scene=False, **values):
     t = Template(comfy.object_info)
     with t.group("Test"):
         if scene:
-            photo, near = torch.zeros(3, 96, 128), torch.zeros(3, 96, 128)
-            near[:, 32:64, 48:80] = 1
+            photo, near = torch.zeros(3, 480, 640), torch.zeros(3, 480, 640)
+            near[:, 160:320, 240:400] = 1
             photo[1], photo[2] = near[0], 1 - near[0]
             values["photo"] = t.add("LoadImage", image=comfy.put_image("square.png", photo))
             values["depth"] = t.add("LoadImage", image=comfy.put_image("square depth.png", near))
@@ -105,7 +105,7 @@ def test_dragging_a_key_changes_the_queued_path_and_can_be_undone(frontend, comf
     panel.button("Undo").click()
     frontend.until(lambda: panel.state == json.loads(DEFAULT_KEYFRAMES))
     expect(panel.field("position x")).to_have_value("-0.6")
-    panel.overview.click(position={"x": 5, "y": 100})
+    expect(panel.root).to_be_focused()
     panel.page.keyboard.press("Control+y")
     frontend.until(lambda: panel.state == dragged)
 
@@ -169,6 +169,31 @@ def test_the_view_follows_a_drag_at_once_and_deleting_the_node_frees_webgl(front
     assert frontend.live_webgl_contexts() == 1
     frontend.on_node(EDITOR, "void app.graph.remove(node)")
     assert frontend.live_webgl_contexts() == 0
+
+
+def test_the_view_through_the_camera_matches_the_render(frontend, comfy):
+    panel = open_editor(frontend, comfy, scene=True, frames=2)
+    comfy.wait(frontend.run(panel.button("Load photo")))
+    for name, value in {"roll": 12, "fov": 50, "target y": 0.3}.items():
+        panel.type(name, value)
+    expect(panel.root).to_contain_text("Drag the keys")
+    pixels = torch.tensor(panel.pixels(panel.through))
+    lit = pixels.amax(2) > 100
+    seen = pixels[lit.float().mean(1) > 0.9][:, lit.float().mean(0) > 0.5].permute(2, 0, 1) / 255
+
+    prompt = frontend.prompt()
+    ((key, editor),) = ((key, each) for key, each in prompt.items() if each["class_type"] == EDITOR)
+    view = comfy.with_defaults(
+        "DollyLoopAddView", image=editor["inputs"]["photo"], depth=editor["inputs"]["depth"], path=[key, 0]
+    )
+    warp = comfy.with_defaults("DollyLoopSplatWarp", scene=view, path=view[1])
+    frames, holes = comfy.values(warp, warp[1], within=prompt)
+    seen = torch.nn.functional.interpolate(seen[None], holes.shape[1:], mode="nearest-exact")[0]
+    rendered = torch.where(holes[-1] > 0.5, 0, frames[-1].argmax(2))  # red for a hole, as the editor's pink
+    same, hole = seen.argmax(0) == rendered, seen.argmax(0) == 0
+    assert same[(rendered != 0) | hole].float().mean() > 0.99  # the render's holes have a rim that the editor's lack
+    assert same[rendered == 0].float().mean() > 0.8
+    assert rendered.flatten().bincount().min() > 0.04 * rendered.numel()
 
 
 def random_keyframes(random):

@@ -82,14 +82,16 @@ class Frontend:
         self.settle()
 
     def add_by_search(self, name):
-        """Double-click an empty place, type the name, and put the node down."""
+        """Open the node search, type the name, and put the node down in an empty place."""
+        self.page.evaluate("void (app.canvas.ds.offset[1] = 5000, app.canvas.setDirty(true, true))")
         self.settle()
-        self.page.mouse.dblclick(500, 300)
+        self.page.evaluate("void app.extensionManager.command.execute('Workspace.SearchBox.Toggle')")
         self.page.get_by_role("dialog").get_by_role("combobox").fill(name)
         self.page.get_by_role("option").filter(has_text=name).first.click()
-        self.settle()
+        self.page.wait_for_function("app.graph.nodes.some((node) => node.flags.ghost)")
+        expect(self.page.get_by_role("dialog")).to_have_count(0)
         self.page.mouse.click(500, 300)
-        self.settle()
+        self.page.wait_for_function("!app.graph.nodes.some((node) => node.flags.ghost)")
 
     def prompt(self):
         """What Run would send now."""

@@ -177,14 +177,20 @@ class Comfy:
     def interrupt(self):
         self.request("/interrupt", {})
 
-    def values(self, *sockets):
+    def values(self, *sockets, within=None):
         """What these outputs carry, exactly. Our own values arrive as dictionaries of their fields."""
         probes = [node("TestProbe", value=each) for each in sockets]
-        result = self.run(*probes)
+        result = self.run(within or {}, *probes)
         return [torch.load(self.base / "temp" / result.ui(probe)["probe"][0]) for probe in probes]
 
     def value(self, output):
         return self.values(output)[0]
+
+    def with_defaults(self, class_type, /, **inputs):
+        """A node whose other required widgets have their defaults."""
+        for name, (_, options) in self.object_info[class_type]["input"]["required"].items():
+            inputs.setdefault(name, options.get("default", options.get("options", [None])[0]))
+        return node(class_type, **inputs)
 
     def constant(self, value):
         """A node whose output is `value`: tensors, numbers and containers of them. It fits any socket."""

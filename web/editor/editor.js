@@ -18,11 +18,12 @@ export class Editor {
   /** @type {import("../viewer/data.js").Preview | null} the last run's */
   #run = null;
   #editable = true;
+  #seenText = "";
 
   /** @param {import("../host.js").ComfyNode} node */
   constructor(node) {
     this.node = node;
-    this.defaultText = widgetOf(node, "keyframes").value;
+    this.defaultText = this.#text;
     this.state = /** @type {Keyframes} */ (parseKeyframes(this.defaultText));
     this.viewer = new Viewer(node);
     this.element = this.viewer.element;
@@ -30,8 +31,12 @@ export class Editor {
     this.viewer.tools = new Tools(this);
     this.element.prepend(this.inspector.toolbar);
     this.element.append(this.inspector.form);
-    // Each use of the panel starts from the widget, whatever has changed that in the meantime.
-    this.element.addEventListener("pointerenter", (event) => event.buttons || this.sync());
+    // Other extensions may set the widget without telling anyone.
+    this.element.addEventListener("pointerenter", () => this.#text === this.#seenText || this.sync());
+  }
+
+  get #text() {
+    return String(widgetOf(this.node, "keyframes").value);
   }
 
   get chosen() {
@@ -73,7 +78,8 @@ export class Editor {
   sync() {
     if (!this.node.graph) return;
     const wired = isWired(this.node, "keyframes");
-    const state = wired ? null : parseKeyframes(String(widgetOf(this.node, "keyframes").value));
+    const state = wired ? null : parseKeyframes(this.#text);
+    this.#seenText = this.#text;
     this.#editable = Boolean(state);
     if (state) this.viewer.notify();
     else if (wired) this.viewer.notify("The keyframes come through a wire. Preview Camera Path shows their path.");
@@ -126,7 +132,7 @@ export class Editor {
 
   commit() {
     if (!this.#editable || !this.node.graph) return;
-    const stored = parseKeyframes(widgetOf(this.node, "keyframes").value);
+    const stored = parseKeyframes(this.#text);
     if (!stored || textOf(stored) !== textOf(this.state)) commit(this.node, "keyframes", textOf(this.state));
   }
 

@@ -24,14 +24,19 @@ export class Inspector {
     );
     const loop = element("input", { type: "checkbox", name: "loop" });
     loop.onchange = () => editor.apply(looped(editor.state, loop.checked), editor.chosen);
+    /** @param {string} command */
+    const travel = (command) => {
+      editor.viewer.expectUndo();
+      runCommand(command);
+    };
     this.toolbar = box(
       "row",
       button("Add key", "Add a keyframe at the playhead, or after the last (K)", () => editor.addKey()),
       remove,
       element("label", { title: "Come back to the first keyframe, with no doubled frame" }, loop, "Closed loop"),
       this.hint,
-      button("Undo", "Undo (Ctrl+Z)", () => runCommand("Comfy.Undo")),
-      button("Redo", "Redo (Ctrl+Y)", () => runCommand("Comfy.Redo")),
+      button("Undo", "Undo (Ctrl+Z)", () => travel("Comfy.Undo")),
+      button("Redo", "Redo (Ctrl+Y)", () => travel("Comfy.Redo")),
       button("Reset", "Start again from two keyframes", () => editor.reset()),
       load,
     );

@@ -96,8 +96,10 @@ export class Overview extends WorldPane {
     this.near = range / 100;
 
     drawFloor(this, shot, centre, range * 0.8);
+    this.pen.globalAlpha = 0.7; // so that the path stands out against a bright photo
     if (views.length) this.viewer.renderer?.paint(this, this.viewer.viewsAt(memory.time), shot.focus, true);
     else drawStandIn(this, shot);
+    this.pen.globalAlpha = 1;
 
     const route = spread(shot, clamp(stepsOf(shot), 100, 1500));
     // A camera that only turns has no track to draw on, so its marks go where it points.
@@ -110,15 +112,15 @@ export class Overview extends WorldPane {
     this.curve(positions, COLOURS.back, 4);
     this.curve(positions, COLOURS.path, 2);
     if (!tools) this.#drawFrusta(route, size * 0.6);
-    for (const link of thinned(shot.links)) {
-      const [from, to] = link.map((frame) => anchor(shot.at(frame / stepsOf(shot))));
-      const lift = Math.max(distance(from, to) / 3, size / 2); // an arc shows even between cameras at one place
-      const arc = Array.from({ length: 9 }, (_, i) => add(mix(from, to, i / 8), [0, -1, 0], (lift * i * (8 - i)) / 16));
-      this.curve(arc, COLOURS.link, 1.5);
-    }
     for (const frame of thinned(shot.chunks)) {
       const at = this.project(anchor(shot.at(frame / stepsOf(shot))));
-      if (at) this.mark(at, 3.5, COLOURS.chunk);
+      if (at) this.mark(at, shot.chunks.length > 30 ? 1.5 : 3.5, COLOURS.chunk);
+    }
+    for (const link of thinned(shot.links)) {
+      const [from, to] = link.map((frame) => anchor(shot.at(frame / stepsOf(shot))));
+      const lift = Math.max(distance(from, to) / 3, 1.2 * size); // an arc shows even between cameras at one place
+      const arc = Array.from({ length: 9 }, (_, i) => add(mix(from, to, i / 8), [0, -1, 0], (lift * i * (8 - i)) / 16));
+      this.curve(arc, COLOURS.link, 2);
     }
     const now = shot.at(memory.time);
     this.curve([now.position, [now.position[0], floorOf(shot), now.position[2]]], `${COLOURS.camera}44`);

@@ -60,7 +60,7 @@ export class Timeline extends Pane {
     pen.fill();
     const track = [0, 1].map((time) => [this.xOf(time), TRACK]);
     this.line(track, COLOURS.path, 2);
-    if (shot.chunks.length < this.width / 4) {
+    if (shot.chunks.length < this.width / 8) {
       for (const boundary of shot.chunks) tick(boundary / stepsOf(shot), 6, COLOURS.chunk, 2);
     }
     tick(memory.time, TRACK, COLOURS.camera, 2);

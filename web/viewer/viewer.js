@@ -14,6 +14,7 @@ import { Timeline } from "./timeline.js";
  * @property {number[]} [angles]
  * @property {{centre: number[], distance: number} | null} [orbit] null to fit the path
  * @property {number} [chosen] the editor's key
+ * @property {boolean} [refocus] an undo from within the panel has replaced it, so the new one takes the keyboard
  */
 
 const HOLE_SAMPLES = 17;
@@ -54,6 +55,9 @@ export class Viewer {
   #resizes = new ResizeObserver(() => this.redraw());
   #timers = { draw: 0, play: 0, holes: 0 };
   #loaded = "";
+  #undoing = false;
+  /** @type {Memory} */
+  #memory = { time: 0 };
 
   /** @param {import("../host.js").ComfyNode} node */
   constructor(node) {
@@ -66,16 +70,22 @@ export class Viewer {
 
   /** @returns {Memory} */
   get memory() {
-    const key = `${this.node.graph?.id} ${this.node.type} ${this.node.id}`;
-    const memory = memories.get(key) ?? { time: 0 };
-    memories.set(key, memory);
-    return memory;
+    if (this.node.graph) {
+      const key = `${this.node.graph.id} ${this.node.type} ${this.node.id}`;
+      this.#memory = memories.get(key) ?? { time: 0 };
+      memories.set(key, this.#memory);
+    }
+    return this.#memory;
   }
 
   /** Made when a scene is first drawn, and again if the browser has taken the context away. */
   get renderer() {
     if (this.#renderer === undefined || this.#renderer?.gl.isContextLost()) this.#renderer = Renderer.create();
     return this.#renderer;
+  }
+
+  expectUndo() {
+    this.memory.refocus = this.#undoing = true;
   }
 
   release() {
@@ -153,6 +163,10 @@ export class Viewer {
         const stale = [...this.#stale];
         this.#stale.clear();
         for (const pane of stale) if (this.shot && this.node.graph) pane.draw(this.shot);
+        if (this.memory.refocus && !this.#undoing && this.element.checkVisibility()) {
+          this.memory.refocus = false;
+          this.element.focus({ preventScroll: true });
+        }
       });
     }
     for (const pane of panes.length ? panes : [this.overview, this.through, this.timeline]) this.#stale.add(pane);
@@ -185,8 +199,13 @@ export class Viewer {
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     const { shot } = this;
-    if (!shot || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement) return;
+    if (!shot || (event.target instanceof Element && event.target.matches("input, select"))) return;
+    if (event.ctrlKey || event.metaKey || event.altKey) {
+      if (!/^[yz]$/i.test(event.key)) return;
+      event.preventDefault(); // ComfyUI undoes; the browser must not undo typing too
+      this.expectUndo();
+      return;
+    }
     const step = { ArrowLeft: -1, ArrowRight: 1, Home: -shot.frames, End: shot.frames }[event.key];
     if (step) {
       this.play(false);

@@ -63,7 +63,7 @@ export class WindowChart extends Pane {
     const window = this.#rows[row];
     this.#caption.textContent = window
       ? `Updates frames ${real(window.slice(overlap, overlap + chunk))}, and sees ${real(window)}.`
-      : "Each row is a window: it updates its bright frames, and sees the dim ones.";
+      : "Each row is a window. Bright: updated. Dim: context.";
     if (row === this.#pointed) return;
     this.#pointed = row;
     this.#draw();
@@ -92,7 +92,7 @@ export class WindowChart extends Pane {
     const closing = this.#rows.length - temporal.length;
     this.write(`${temporal.length} windows in time`, [LEFT, TOP / 2], COLOURS.path);
     this.write(closing ? `${closing} that close loops` : "no loop", [width - RIGHT, TOP / 2], COLOURS.link, "right");
-    const step = chunk * Math.ceil(50 / (cell * chunk));
+    const step = chunk * Math.ceil(64 / (cell * chunk));
     for (let frame = 0; frame < frames; frame += step) {
       const x = clamp(LEFT + (frame + 0.5) * cell, LEFT, width - 16);
       this.write(

@@ -10,6 +10,7 @@ from workflows.formats import ui_workflow
 from workflows.graph import Template
 
 from support.comfy import api_twin, nodes_of
+from support.tiny_depth import tiny_depth_model
 
 END = "DollyLoopChunkLoopEnd"
 
@@ -65,7 +66,6 @@ def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, template, name)
     page.evaluate("""() => {
         const kept = ["LoadImage", "DollyLoopCameraPath"];
         for (const node of [...app.graph.nodes]) if (!kept.includes(node.type)) app.graph.remove(node);
-        app.canvas.ds.offset[1] = 3000;
     }""")
     frontend.add_by_search(name)
     page.evaluate("""() => {
@@ -93,3 +93,18 @@ def test_the_window_scheduler_charts_its_windows(frontend, comfy):
     expect(chart).to_contain_text("Updates frames 0\u20133, and sees 0\u20135.")
     colours = {tuple(pixel) for pixel in frontend.pixels(chart.locator("canvas"))[30:].reshape(-1, 3).tolist()}
     assert {(0x5C, 0xC8, 0xFF), (0xC7, 0x9B, 0xFF)} <= colours
+
+
+def test_the_draft_template_runs_from_the_templates_dialog(frontend, comfy):
+    """As it opens, but for a tiny depth network in place of the download, and a small frame."""
+    page = frontend.page
+    # The test server lacks the package of ComfyUI's own templates, whose lists the dialog asks for.
+    page.route(f"{comfy.url}/templates/*.json", lambda route: route.fulfill(json=[]))
+    page.evaluate("void app.extensionManager.command.execute('Comfy.BrowseTemplates')")
+    page.get_by_role("dialog").get_by_text("dollyloop", exact=True).click()
+    page.get_by_role("dialog").get_by_text("Photo to video - draft", exact=True).click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    page.wait_for_function("app.graph.findNodesByType('DollyLoopFillHoles').length > 0")
+    for node, widget, value in (("LoadDepthModel", "model", tiny_depth_model(comfy)), ("FramePhoto", "width", 96)):
+        frontend.on_node(f"DollyLoop{node}", f"node.widgets.find((w) => w.name === '{widget}').value = value", value)
+    assert comfy.wait(frontend.run()).video().shape == (53, 3, 96, 96)

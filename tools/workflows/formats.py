@@ -44,7 +44,7 @@ def ui_workflow(template):
 
 
 def _note(text, models):
-    links = "".join(f"\n- [{model.name}]({model.url}) goes in `models/{model.directory}`" for model in models)
+    links = "".join(f"\n- [{model.name}]({model.url}) goes in models/{model.directory}" for model in models)
     return inspect.cleandoc(text) + (f"\n\n**Models**\n{links}" if models else "")
 
 
@@ -58,6 +58,9 @@ def _ui_node(node, box):
         for each, _ in node.inputs
         if not each.is_widget
     ]
+    for socket in sockets:
+        if "." in socket["name"]:
+            socket["label"] = socket["name"].rpartition(".")[2]
     sockets += [
         {"name": each.name, "type": each.type, "link": None, "widget": {"name": each.name}}
         for each, _ in node.inputs

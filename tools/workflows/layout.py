@@ -26,7 +26,7 @@ def size_of(node):
         return node.size
     if node.text:
         lines = (re.sub(r"\]\(\S+\)", "", line) for line in node.text.splitlines())
-        return _NOTE_WIDTH, 70 + int(21 * sum(math.ceil(len(line) / 48) or 0.5 for line in lines))
+        return _NOTE_WIDTH, 60 + int(19 * sum(math.ceil(len(line) / 56) or 0.5 for line in lines))
     widgets = [each for each, _ in node.inputs if each.is_widget]
     # The classic renderer shows every widget. Nodes 2.0 folds the advanced ones away, and has a footer.
     plain = [each for each in widgets if not each.options.get("advanced")]
@@ -36,8 +36,10 @@ def size_of(node):
     if node.type in _PANELS:
         return _PANELS[node.type][0], height + _PANELS[node.type][1]
     if node.shows_output and node.type.endswith(("Image", "Video", "WEBP", "WEBM")):
-        return _VIEW_WIDTH, height + _PICTURE
-    return _WIDTH, height + _PICTURE * any(each.has_upload for each in widgets) + _TEXT_BOX * node.shows_output
+        return _VIEW_WIDTH, height + _VIEW_WIDTH * 4 // 5
+    return _WIDTH, height + _PICTURE * any(each.has_upload for each in widgets) + 2 * _TEXT_BOX * (
+        node.type == "PreviewAny"
+    )
 
 
 def _height(widget, row):

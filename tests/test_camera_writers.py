@@ -98,17 +98,18 @@ json.dump(answers, open(folder + "/answers.json", "w"))
 
 @pytest.mark.skipif(not shutil.which("blender"), reason="Blender is not installed")
 def test_blender_imports_our_gltf_and_chan_to_the_same_cameras(tmp_path):
+    zooming = replace(PATH, intrinsics=parse_moves("zoom in 2", 20, fov=50).fitted((360, 640)).intrinsics)
     for name in ("a.glb", "a.chan"):
-        save_path(PATH, tmp_path / name)
+        save_path(zooming, tmp_path / name)
     command = [shutil.which("blender"), "-b", "--factory-startup", "--python-exit-code", "1", "--python-expr"]
     environment = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}  # Blender must not find this Python
     subprocess.run([*command, BLENDER_SCRIPT, "--", tmp_path], check=True, env=environment, timeout=120)
     blender_from_opencv = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])  # z is up
     answers = json.loads((tmp_path / "answers.json").read_text())
-    for name in ("gltf", "chan"):
+    for name, lens_frame in (("gltf", 0), ("chan", -1)):  # from glTF, it takes no zoom
         expected = blender_from_opencv @ PATH.world_from_camera.numpy() @ samples.GL
         np.testing.assert_allclose(answers[name]["matrices"], expected, atol=1e-4)
-        assert answers[name]["fx"] == pytest.approx(float(PATH.intrinsics[0, 0, 0]), rel=1e-4)
+        assert answers[name]["fx"] == pytest.approx(float(zooming.intrinsics[lens_frame, 0, 0]), rel=1e-4)
 
 
 def test_a_reconstruction_is_never_overwritten(tmp_path):

@@ -33,7 +33,6 @@ class Node:
     models: list = field(default_factory=list)
     size: tuple | None = None
     text: str = ""  # of a note
-    shows_output: bool = False
 
     def __getitem__(self, output):
         names = [name for name, _ in self.outputs]
@@ -89,7 +88,6 @@ class Template:
                 raise KeyError(f"{class_type} needs a link to {each.name!r}.")
 
         node = Node(len(self.nodes) + 1, class_type, title, inputs, outputs_of(info), links, models, size)
-        node.shows_output = info["output_node"]
         self.nodes.append(node)
         self.groups[-1].columns[-1].append(node)
         return node

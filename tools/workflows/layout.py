@@ -35,7 +35,7 @@ def size_of(node):
     height = _SLOT * max(len(node.inputs) - len(widgets), len(node.outputs), 1) + max(classic, modern)
     if node.type in _PANELS:
         return _PANELS[node.type][0], height + _PANELS[node.type][1]
-    if node.shows_output and node.type.endswith(("Image", "Video", "WEBP", "WEBM")):
+    if node.type in ("PreviewImage", "SaveImage", "SaveVideo", "SaveAnimatedWEBP"):
         return _VIEW_WIDTH, height + _VIEW_WIDTH * 4 // 5
     return _WIDTH, height + _PICTURE * any(each.has_upload for each in widgets) + 2 * _TEXT_BOX * (
         node.type == "PreviewAny"

@@ -34,7 +34,10 @@ def room_rows(seed):
     clean = [psnr(run.frames[1:], truth[1:], ~filled[1:]) for run in runs]
     corrupt = in_room("orbit left 45", 40, seed, noise=0.5, gaps=0.1)[3]
     yield "Orbit 45, where the photo sees, dB", clean
-    yield "The same with noise 0.5 and 10% holes in the depth", [psnr(r.frames[1:], truth[1:], ~filled[1:]) for r in corrupt]
+    yield (
+        "The same with noise 0.5 and 10% holes in the depth",
+        [psnr(r.frames[1:], truth[1:], ~filled[1:]) for r in corrupt],
+    )
 
     truth, _, _, runs = in_room("orbit left 30, orbit right 30", 53, seed)
     yield "Out 30 degrees and back: last five frames, dB", [psnr(run.frames[-5:], truth[-5:]) for run in runs]
@@ -60,8 +63,14 @@ def photo_rows(picture, model):
     draft = warp(start_scene(photo, model(photo), path)[0], path)
     depths = [warp(runs[0].loop.scene, path[:14]).depth, draft.depth]
     filled = ~draft.visible
-    yield "Flicker in filled regions, first chunk", [255 * flicker(r.frames[:14], path, d, filled) for r, d in zip(runs, depths)]
-    yield "Out and back: last five frames, dB", [psnr(r.frames[-5:], draft.image[-5:], draft.visible[-5:]) for r in runs]
+    yield (
+        "Flicker in filled regions, first chunk",
+        [255 * flicker(r.frames[:14], path, d, filled) for r, d in zip(runs, depths)],
+    )
+    yield (
+        "Out and back: last five frames, dB",
+        [psnr(r.frames[-5:], draft.image[-5:], draft.visible[-5:]) for r in runs],
+    )
     yield "The same: largest step over the median", [_jump(run.frames) for run in runs]
     _, path, runs = runs_along("orbit left 60, orbit right 60", 105)
     yield "After 105 frames: colour drift, delta E", [color_difference(run.frames[-1], photo) for run in runs]

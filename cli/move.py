@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +39,12 @@ def register(commands: Any) -> None:
     add("--dataset", type=Path, metavar="FOLDER", help="also save frames, cameras and points for a 3D trainer")
     add("--depth-model", metavar="ID", help="hub id or folder (default: ZoeDepth)")
     add("--depth-output", choices=("metric", "relative"), help="what that model predicts (default: from its config)")
+    add(
+        "--nearest",
+        type=float,
+        metavar="N",
+        help="flatten depth closer than this share of the subject's (default: 0.55)",
+    )
     add("--device", help="cpu, cuda, cuda:1, mps (default: the best one present)")
     add_path_options(parser)
     add = parser.add_argument_group(
@@ -66,7 +73,9 @@ def _run(options: argparse.Namespace) -> None:
         return
     resume = None
     if options.refine:
-        settings = {name: getattr(options, name) for name in ("seed", "depth_model", "depth_output", *_REFINE_ONLY)}
+        settings = {
+            name: getattr(options, name) for name in ("seed", "depth_model", "depth_output", "nearest", *_REFINE_ONLY)
+        }
         resume = Resume(options.output, {"photo": photo, "path": path, **settings}, restart=options.restart)
     depth_model, networks = _networks(options, device)
     scene, path = _scene(options, depth_model, photo.to(device), path)
@@ -95,13 +104,14 @@ def _checked_inputs(options: argparse.Namespace) -> tuple["torch.Tensor", "Camer
     wanted, multiple = options.size or (0, 0), SIZE_MULTIPLE if options.refine else 1
     if unused := [name for name in _REFINE_ONLY if getattr(options, name) is not None and not options.refine]:
         raise DollyLoopError(f"--{unused[0].replace('_', '-')} has no effect on a draft; add --refine svd, or drop it.")
+    nearest = frame_size((wanted[0] or 1, wanted[1] or 1), wanted, multiple)  # refuses a size beyond the limits
     if any(side % multiple for side in wanted):
-        nearest = frame_size((wanted[0] or 1, wanted[1] or 1), wanted, multiple)
         raise DollyLoopError(
             f"The size is {wanted[1]}x{wanted[0]}, but SVD needs multiples of {multiple}; "
             f"try {wanted[1] and nearest[1]}x{wanted[0] and nearest[0]}."
         )
     check_range("epipolar attention's alpha", options.epipolar_alpha or 0, 0, 1)
+    check_range("nearest distance", options.nearest or 0, 0, 0.99)
     check_video_output(options.output)
     if options.dataset:
         check_dataset_output(options.dataset)
@@ -125,7 +135,8 @@ def _depth_model(options: argparse.Namespace, device: "torch.device") -> Any:
 
     name = options.depth_model or DEFAULT_DEPTH_MODEL
     _say(f"Loading {name}, which the first run downloads.")
-    return load_depth_model(name, output=options.depth_output or "auto").to(device)
+    model = load_depth_model(name, output=options.depth_output or "auto").to(device)
+    return model if options.nearest is None else partial(model, nearest=options.nearest)
 
 
 def _networks(options: argparse.Namespace, device: "torch.device") -> tuple[Any, Any]:

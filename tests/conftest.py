@@ -56,3 +56,13 @@ def shared():
 @pytest.fixture(params=["cpu", *(["cuda"] if torch.cuda.is_available() else [])])
 def device(request):
     return torch.device(request.param)
+
+
+@pytest.fixture(scope="session")
+def tiny_models(comfy, tmp_path_factory):
+    """Put tiny depth, inpainting, SVD and Wan models in the server's folders."""
+    from support.comfy import node
+    from support.tiny_hub import save_depth_model
+
+    comfy.put_model("depth", "tiny", save_depth_model(tmp_path_factory.mktemp("depth")))
+    comfy.run(node("TestWriteModels"))

@@ -108,14 +108,17 @@ def play(steps: Sequence[Step], frames: int, start: CameraPath, *, loop: bool = 
     for step in steps:
         rigs.append(rigs[-1].play(step, torch.ones(1).double(), subject, start.focus))
 
-    time = _timeline(frames, loop, returns=_same(rigs[0], rigs[-1], start.focus))
+    time, intervals = _timeline(frames, loop, returns=_same(rigs[0], rigs[-1], start.focus))
     ends = torch.tensor([0.0, *(step.duration for step in steps)]).double().cumsum(0)
-    time = time * ends[-1]
+    ends = ends / ends[-1]
+    # Steps end on frames where they can: a turn between two frames would show the same picture twice.
+    on_frames = (ends * intervals).round() / intervals
+    ends = on_frames if (on_frames.diff() > 0).all() else ends
     owner = torch.bucketize(time, ends[1:-1])
     poses, swings, zooms = torch.empty(frames, 4, 4), torch.empty(frames, 3, 3), torch.empty(frames)
     for index in owner.unique().tolist():
         mine, step = owner == index, steps[index]
-        rig = rigs[index].play(step, (time[mine] - ends[index]) / step.duration, subject, start.focus)
+        rig = rigs[index].play(step, (time[mine] - ends[index]) / ends.diff()[index], subject, start.focus)
         poses[mine], swings[mine] = pose(rig.rotation, rig.position).float(), rig.swing.float()
         zooms[mine] = rig.zoom.float()
     intrinsics = start.intrinsics[-1].repeat(frames, 1, 1)
@@ -137,11 +140,12 @@ def _same(a: _Rig, b: _Rig, focus: float) -> bool:
     return all(float(gap.abs().max()) < 1e-6 for gap in gaps)
 
 
-def _timeline(frames: int, loop: bool, returns: bool) -> Tensor:  # (frames,), in 0..1
+def _timeline(frames: int, loop: bool, returns: bool) -> tuple[Tensor, int]:
+    """Each frame's time in 0..1, and the number of intervals between frames on the way out."""
     index = torch.arange(frames).double()
     if not loop:
-        return index / max(frames - 1, 1)
+        return index / max(frames - 1, 1), max(frames - 1, 1)
     if returns:
-        return index / frames
-    turn = (frames + 1) // 2  # on a frame: between two, both would show the same picture
-    return torch.minimum(index / turn, (frames - index) / max(frames - turn, 1))
+        return index / frames, frames
+    turn = (frames + 1) // 2
+    return torch.minimum(index / turn, (frames - index) / max(frames - turn, 1)), turn

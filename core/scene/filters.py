@@ -84,13 +84,13 @@ def spread(values: Tensor, weight: Tensor) -> Tensor:  # (C, H, W), (H, W) in 0.
     return filled
 
 
-def sample(texture: Tensor, grid: Tensor, padding: str = "zeros") -> Tensor:
-    """Read a (C, H, W) texture bilinearly at (B, 2, h, w) positions, -1 to 1 across it. Returns (B, C, h, w)."""
+def sample(texture: Tensor, grid: Tensor, padding: str = "zeros", mode: str = "bilinear") -> Tensor:
+    """Read a (C, H, W) texture at (B, 2, h, w) positions, -1 to 1 across it. Returns (B, C, h, w)."""
     batch, _, height, _ = grid.shape
     if grid.is_cpu and batch == 1:  # each thread takes whole batch entries, so pass strips as entries
         strips = max(count for count in range(1, torch.get_num_threads() + 1) if height % count == 0)
         grid = grid[0].unflatten(1, (strips, -1)).transpose(0, 1)
-    result = F.grid_sample(texture.expand(len(grid), -1, -1, -1), grid.movedim(1, -1), "bilinear", padding, False)
+    result = F.grid_sample(texture.expand(len(grid), -1, -1, -1), grid.movedim(1, -1), mode, padding, False)
     return result if len(grid) == batch else result.transpose(0, 1).flatten(1, 2)[None]
 
 

@@ -84,6 +84,9 @@ def prepare(view: View, device: torch.device, focus: float, finest_focal: float)
     grid_from_image = torch.tensor([[2 * extent[0], 0, -extent[0]], [0, 2 * extent[1], -extent[1]], [0, 0, 1]])
     grid_from_camera = grid_from_image.double() @ view.intrinsics.double()
     nearest, points = float(few.quantile(0.95)) / unit, _points(wide[0], smooth[0])
+    # The pixels just behind an edge are tinted by what is in front. Half way to it, they are met by no ray.
+    rise = dilate(wide, 1).sub_(wide)
+    wide.addcmul_(rise.clone().gt_(edge_threshold(wide, focal / 3)), rise, value=0.5)
     return Layers(view, unit, nearest, grid_from_camera, extent, focal, atlas, wide, smooth, points, back_inverse[None])
 
 

@@ -127,7 +127,7 @@ def _refine(layers: Layers, rays: _Rays, inverse: Tensor, pixel: Tensor) -> Tens
 def _meet(layers: Layers, rays: _Rays, inverse: Tensor, pixel: Tensor) -> tuple[Tensor, Tensor]:
     """Where the view sees each ray's point, and 1 where it has a surface there."""
     grid, seen_at = rays.at(inverse)
-    miss = sample(layers.inverse, grid).sub_(seen_at).abs_()
+    miss = sample(layers.inverse, grid, mode="nearest").sub_(seen_at).abs_()
     slack = edge_threshold(seen_at, layers.focal / _SLACK).add_(pixel)
     # An empty proposal must miss even when the camera has not moved, and every depth would do.
     return grid, miss.lt_(slack).mul_(torch.gt(inverse, -1e-3, out=slack))

@@ -47,4 +47,4 @@ class Selector:
 
     def _sees(self, points: Tensor) -> Tensor:  # (P, 3) -> (V, P)
         x, y, z = (self._projections[..., :3] @ points.T + self._projections[..., 3:]).unbind(1)
-        return (x >= -0.02 * z) & (x <= 1.02 * z) & (y >= -0.02 * z) & (y <= 1.02 * z)
+        return (x >= 0) & (x <= z) & (y >= 0) & (y <= z)

@@ -1,0 +1,40 @@
+"""Our nodes with their defaults filled in, and the photo templates on tiny models."""
+
+from workflows.schema import inputs_of
+
+from .comfy import api_twin, node, nodes_of
+
+
+def ours(comfy, name, **inputs):
+    """The node `DollyLoop<name>`. `a__b` names the dynamic input `a.b`."""
+    inputs = {key.replace("__", "."): value for key, value in inputs.items()}
+    declared = inputs_of(
+        comfy.object_info[f"DollyLoop{name}"]["input"], lambda each: inputs.get(each.name, each.default)
+    )
+    return node(f"DollyLoop{name}", **{each.name: value for each, value in declared if each.is_widget} | inputs)
+
+
+def path_node(comfy, text, frames, **inputs):
+    return ours(comfy, "CameraPath", move="several moves (text)", move__text=text, frames=frames, **inputs)
+
+
+def edit(prompt, class_type, **inputs):
+    for entry in nodes_of(prompt, class_type):
+        entry["inputs"].update({key.replace("__", "."): value for key, value in inputs.items()})
+
+
+def tiny_template(name):
+    """A template with tiny models in its loaders, stand-ins for its encoders, and a spy on what it samples with."""
+    prompt = api_twin(f"Photo to video - {name}")
+    edit(prompt, "DollyLoopLoadDepthModel", model="tiny")
+    edit(prompt, "CheckpointLoaderSimple", ckpt_name="inpainter.safetensors")
+    edit(prompt, "ImageOnlyCheckpointLoader", ckpt_name="svd.safetensors")
+    edit(prompt, "UNETLoader", unet_name="vace.safetensors" if "VACE" in name else "camera.safetensors")
+    edit(prompt, "VAELoader", vae_name="wan.safetensors")
+    edit(prompt, "CLIPTextEncode", clip=node("TestEncoder", width=4096 if "Wan" in name else 768))
+    for class_type in ("SVD_img2vid_Conditioning", "CLIPVisionEncode"):
+        edit(prompt, class_type, clip_vision=node("TestEncoder", width=0))
+    edit(prompt, "KSampler", steps=2)
+    for entry in nodes_of(prompt, "KSampler") + nodes_of(prompt, "SamplerCustom"):
+        entry["inputs"]["model"] = node("TestSpy", model=entry["inputs"]["model"])
+    return prompt

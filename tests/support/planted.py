@@ -1,0 +1,33 @@
+"""Features with planted matches, for epipolar attention."""
+
+import torch
+import torch.nn.functional as F
+
+from dollyloop.core import parse_moves
+from dollyloop.core.cameras.geometry import invert, unproject
+from dollyloop.core.scene.filters import blur, sample
+
+MOVES = {
+    "sideways": "truck right 0.15",
+    "vertical": "pedestal up 0.15",
+    "forward": "dolly in 0.2",
+    "orbit": "orbit left 12",
+    "turning": "pan left 8 + tilt up 4",
+}
+
+
+def planted(text, size, channels):
+    """A path of two cameras; q, k and v; the value that each query of frame 1 should find; and which have one.
+
+    The features are smooth over a pixel or two, as a network's are. The surface is bumpy, so no one depth would do.
+    """
+    path, generator = parse_moves(text, 2).fitted(size), torch.Generator().manual_seed(0)
+    keys, values = blur(torch.randn(2, channels, *size, generator=generator), 2)
+    depth = 2.5 + 1.5 * F.interpolate(torch.rand(1, 1, 6, 8, generator=generator), size, mode="bilinear")[0, 0]
+    projection = path.intrinsics[0] @ (invert(path.world_from_camera[0]) @ path.world_from_camera[1])[:3]
+    points = unproject(depth, path.intrinsics[1]) @ projection[:, :3].T + projection[:, 3]
+    grid = (points[..., :2] / points[..., 2:] * 2 - 1).movedim(-1, 0)[None]
+    noise = torch.randn(channels, *size, generator=generator)
+    frames = ([keys, sample(keys, grid)[0]], [keys, noise], [values, noise])
+    q, k, v = (torch.stack(each).flatten(2).mT.contiguous() for each in frames)
+    return path, q, k, v, sample(values, grid)[0].flatten(1).T, (grid[0].abs() < 0.97).all(0).flatten()

@@ -1,4 +1,4 @@
-from templates._stitching import load_dfot
+from _stitching import SAMPLER_SIZE, load_dfot
 
 
 def describe(t):
@@ -20,10 +20,10 @@ def describe(t):
     }
     for number, (name, (sampler, inputs)) in enumerate(samplers.items(), 2):
         with t.group(f"{number}. {name}"):
-            video = t.add(sampler, model=model, **inputs)
-            film = t.add("CreateVideo", images=video, fps=video["fps"])
+            video = t.add(sampler, None, SAMPLER_SIZE, model=model, **inputs)
             t.column()
+            film = t.add("CreateVideo", images=video, fps=video["fps"])
             t.add("SaveVideo", video=film, filename_prefix=f"video/{name.lower()}")
             t.column()
             score = t.add("DollyLoopScoreVideo", frames=video, path=video["path"])
-            t.add("PreviewAny", "Report", source=score["report"])
+            t.add("PreviewAny", "Report", (460, 380), source=score["report"])

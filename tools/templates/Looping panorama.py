@@ -1,4 +1,4 @@
-from templates._stitching import finish_loop, stitched
+from _stitching import finish_loop, stitched
 
 
 def describe(t):

@@ -4,6 +4,7 @@ HUB = "https://huggingface.co"
 DFOT = f"{HUB}/kiwhansong/DFoT/resolve/main/pretrained_models/DFoT_RE10K.ckpt"
 FILM = f"{HUB}/Comfy-Org/frame_interpolation/resolve/main/frame_interpolation/film_net_fp16.safetensors"
 ESRGAN = f"{HUB}/Comfy-Org/Real-ESRGAN_repackaged/resolve/main/RealESRGAN_x4plus.safetensors"
+SAMPLER_SIZE = (400, 540)  # with room for the live preview
 
 
 def load_dfot(t):
@@ -15,7 +16,7 @@ def stitched(t, path, **photos):
     t.column()
     model, step = load_dfot(t), t.add("DollyLoopOmniGuidedStep")
     t.column()
-    return t.add("DollyLoopStitchSampler", model=model, windows=windows, step=step, **photos)
+    return t.add("DollyLoopStitchSampler", None, SAMPLER_SIZE, model=model, windows=windows, step=step, **photos)
 
 
 def finish_loop(t, video, name, number):

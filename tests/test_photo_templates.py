@@ -139,7 +139,7 @@ def test_a_failed_patch_says_why_and_leaves_the_model_as_it_was(comfy):
     before = sampled(comfy, lambda model: model, cfg=2.4)
     with pytest.raises(ComfyError, match="latent has 4 frames and Epipolar Attention's path 2"):
         sampled(comfy, patched(comfy, frames=2))
-    assert torch.allclose(sampled(comfy, lambda model: model, cfg=2.400001), before, atol=1e-4)
+    assert torch.allclose(sampled(comfy, lambda model: model, cfg=2.4, apart=True), before, atol=1e-4)
     for loader in (
         node("CheckpointLoaderSimple", ckpt_name="inpainter.safetensors"),
         node("UNETLoader", unet_name="vace.safetensors", weight_dtype="default"),

@@ -116,7 +116,7 @@ def test_a_clip_is_reshot_frame_by_frame():
 
 
 def test_the_draft_fills_every_hole_once(device):
-    images, depths, scene, path = room_scene("orbit left 12", 13, device)
+    images, _, scene, path = room_scene("orbit left 12", 13, device)
     holes, state = ~warp(scene, path).visible, torch.random.get_rng_state()
     filled = fill_scene(scene, path, seed=1)
     result = warp(filled, path)

@@ -87,7 +87,7 @@ def test_depth_anything_3_places_several_photos(comfy):
 
 
 def test_a_clip_is_reshot_and_the_warp_gives_its_outputs(comfy):
-    path, frames, depths = truth()
+    _, frames, depths = truth()
     clip, moves = frames[:1] * torch.tensor([1, 0.7, 0.4]).view(3, 1, 1, 1), path_node(comfy, TEXT, 3, fps=8)
     depth = comfy.constant(depths[:1].repeat(3, 1, 1))
     view = ours(comfy, "AddView", image=images(comfy, clip), depth=depth, path=moves, depth_image="linear")

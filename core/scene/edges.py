@@ -6,6 +6,7 @@ from torch import Tensor
 from .filters import blur, dilate, erode, halve, resize
 
 _NETWORK_SIDE = 384  # depth networks see about this many pixels across the shorter side, so ramps scale with the image
+_LOWEST_STEP = 0.06  # of the inverse depth
 
 
 def snap_edges(inverse: Tensor, image: Tensor) -> Tensor:  # (H, W) in units of its median, (3, H, W) -> (H, W)
@@ -32,4 +33,17 @@ def snap_edges(inverse: Tensor, image: Tensor) -> Tensor:  # (H, W) in units of 
     likeness = ((image - (sides[0] + sides[1]) / 2) * contrast).sum(0) / (contrast.square().sum(0) + 0.02)
     vote = blur(place - 0.4 + 0.7 * likeness.clamp(-0.5, 0.5), round(2 * scale**2))
     near = blur(dilate((vote > 0).float(), max(round(scale), 1)), round(2 * scale**2)) > 0.45
-    return inverse.lerp(torch.where(near, high, low), ramp)
+    return _relaxed(inverse.lerp(torch.where(near, high, low), ramp), round(8 * scale**2))
+
+
+def _relaxed(inverse: Tensor, passes: int) -> Tensor:
+    """Smooth each surface without crossing its edges. Ripples would bend outlines, and low steps would tear."""
+    floor = inverse.clamp(min=0.7) * _LOWEST_STEP
+    for _ in range(passes):
+        for dim in (0, 1):
+            first, second = (inverse.narrow(dim, start, inverse.shape[dim] - 1) for start in (0, 1))
+            flow = second - first
+            flow.mul_(flow.abs().lt_(floor.narrow(dim, 0, flow.shape[dim])))
+            first.add_(flow, alpha=0.3)
+            second.sub_(flow, alpha=0.3)
+    return inverse

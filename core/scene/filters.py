@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -92,6 +93,11 @@ def sample(texture: Tensor, grid: Tensor, padding: str = "zeros", mode: str = "b
         grid = grid[0].unflatten(1, (strips, -1)).transpose(0, 1)
     result = F.grid_sample(texture.expand(len(grid), -1, -1, -1), grid.movedim(1, -1), mode, padding, False)
     return result if len(grid) == batch else result.transpose(0, 1).flatten(1, 2)[None]
+
+
+def empty(shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """Room for float32 values. NumPy asks the system for huge pages, which are quicker both to touch and to read."""
+    return torch.from_numpy(np.empty(shape, np.float32)) if device.type == "cpu" else torch.empty(shape, device=device)
 
 
 def preload(texture: Tensor) -> None:

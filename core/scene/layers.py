@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .backdrop import backdrop
-from .filters import dilate, erode, resize, spread
+from .filters import dilate, empty, erode, resize, spread
 from .view import View, inverse_depth
 
 MARGIN = 0.1  # of each side: things that the frame cuts off continue this far
@@ -64,8 +64,8 @@ def prepare(view: View, device: torch.device, focus: float, finest_focal: float)
 
     back, back_inverse = backdrop(image, inverse, _jumps(inverse, focal), focal)
     pad_y, pad_x = int(height * MARGIN), int(width * MARGIN)
-    atlas = image.new_empty(3, 2 * (height + pad_y), width + 2 * pad_x)
-    wide = inverse.new_empty(1, height + 2 * pad_y, width + 2 * pad_x)
+    atlas = empty((3, 2 * (height + pad_y), width + 2 * pad_x), device)
+    wide = empty((1, height + 2 * pad_y, width + 2 * pad_x), device)
     front, behind = atlas[:, :-height], atlas[:, -height:]
     wide_back = wide.new_empty(1, height, width + 2 * pad_x)
     for whole, middle in ((behind, back), (wide_back, resize(back_inverse, size)[None])):
@@ -84,9 +84,9 @@ def prepare(view: View, device: torch.device, focus: float, finest_focal: float)
     grid_from_image = torch.tensor([[2 * extent[0], 0, -extent[0]], [0, 2 * extent[1], -extent[1]], [0, 0, 1]])
     grid_from_camera = grid_from_image.double() @ view.intrinsics.double()
     nearest, points = float(few.quantile(0.95)) / unit, _points(wide[0], smooth[0])
-    # The pixels just behind an edge are tinted by what is in front. Half way to it, they are met by no ray.
+    # The pixels just behind an edge are tinted by what is in front. Set back by the edge's height, no ray meets them.
     rise = dilate(wide, 1).sub_(wide)
-    wide.addcmul_(rise.clone().gt_(edge_threshold(wide, focal / 3)), rise, value=0.5)
+    wide.addcmul_(rise.clone().gt_(edge_threshold(wide, focal / 3)), rise, value=-1)
     return Layers(view, unit, nearest, grid_from_camera, extent, focal, atlas, wide, smooth, points, back_inverse[None])
 
 

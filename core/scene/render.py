@@ -5,6 +5,7 @@ and checks them against the view's depth, so the picture has no cracks and its e
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -19,8 +20,8 @@ _GRID_FROM_IMAGE = torch.tensor([[2.0, 0, -1], [0, 2, -1], [0, 0, 1]], dtype=tor
 _NEAR_PLANE = 1e-3  # in units of the view's median depth
 _EMPTY = -1e4  # in the z-buffer: so far below any inverse depth that a blend with it is still empty
 _CELL = 3
-_SLACK = 1.5
 _MARCH = 24
+_SHARPEN = 1.3  # 1 restores coarse detail exactly; a little more keeps the finest grain from fading too
 
 
 class Rendering(NamedTuple):
@@ -28,6 +29,13 @@ class Rendering(NamedTuple):
     inverse: Tensor  # (B, 1, H, W), inverse depth
     seen: Tensor  # (B, 1, H, W), the share of the pixel that the view really shows
     inset: Tensor  # (B, 1, H, W), 0 at the view's border and 1 at its centre
+
+
+class _Geometry(NamedTuple):
+    turn: Tensor  # (B, 3, 3), from a camera's grid to its rays' directions
+    origin: Tensor  # (B, 3, 1, 1)
+    splat: Tensor  # (B, 5, 7), for the view's points
+    pixel: Tensor  # (B, 1, 1, 1), the change of inverse depth that moves a point by a pixel
 
 
 class _Rays(NamedTuple):
@@ -43,9 +51,19 @@ class _Rays(NamedTuple):
         return point[:, :2].mul_(scale), scale.mul_(inverse)
 
 
-def render(layers: Layers, cameras: CameraPath, size: Size, *, fill: bool) -> Rendering:
-    """With `fill`, what the view does not show comes from its backdrop; without, such pixels are arbitrary."""
-    turn, origin, splat, pixel, cell = _geometry(layers, cameras, size)
+def render(layers: Layers, cameras: CameraPath, size: Size, batch: int, *, fill: bool) -> Iterator[Rendering]:
+    """`batch` frames at a time. With `fill`, what the view does not show comes from its backdrop; without, such pixels
+    are arbitrary."""
+    geometry, cells = _geometry(layers, cameras, size)
+    back = _backdrop(layers, geometry.turn, geometry.origin, size) if fill else None
+    for start in range(0, len(cameras), batch):
+        frames = slice(start, start + batch)
+        part = _Geometry(*(each[frames] for each in geometry))
+        yield _frames(layers, part, size, max(cells[frames]), None if back is None else back[frames])
+
+
+def _frames(layers: Layers, geometry: _Geometry, size: Size, cell: int, back: Tensor | None) -> Rendering:
+    turn, origin, splat, pixel = geometry
     coarse = _rays(turn, origin, (-(-size[0] // cell), -(-size[1] // cell)))
     proposals = _propose(layers, splat, coarse.direction.shape[2:])
     preload(layers.smooth)
@@ -63,15 +81,14 @@ def render(layers: Layers, cameras: CameraPath, size: Size, *, fill: bool) -> Re
 
     (_, height, _), (_, front_height, _) = layers.atlas.shape, layers.inverse.shape
     grid[:, 1].add_(1).mul_(front_height / height).sub_(1)
-    if fill:
-        back_grid, back = _backdrop(layers, turn, origin, size)
-        grid, inverse = back_grid.lerp_(grid, hit), back.lerp_(inverse, hit)
+    if back is not None:
+        back = resize(back, size)
+        grid, inverse = back[:, :2].lerp_(grid, hit), back[:, 2:].lerp_(inverse, hit)
     return Rendering(_colors(layers, grid), inverse.clamp_(min=0).mul_(layers.unit), seen, inset)
 
 
-def _geometry(layers: Layers, cameras: CameraPath, size: Size) -> tuple[Tensor, Tensor, Tensor, Tensor, int]:
-    """Each camera's rays (a turn and an origin), its splat matrix, the change of inverse depth that moves a point by
-    a pixel, and the side of a z-buffer cell, which grows with the magnification so that no crack opens."""
+def _geometry(layers: Layers, cameras: CameraPath, size: Size) -> tuple[_Geometry, list[int]]:
+    """Also each frame's side of a z-buffer cell, which grows with the magnification so that no crack opens."""
     view_from_camera = invert(layers.view.world_from_camera.double()) @ cameras.world_from_camera.double()
     shift = view_from_camera[:, :3, 3:] * layers.unit
     ray_from_grid = (_GRID_FROM_IMAGE @ cameras.intrinsics.double()).inverse()
@@ -81,10 +98,11 @@ def _geometry(layers: Layers, cameras: CameraPath, size: Size) -> tuple[Tensor, 
     splat[:, :3, :3], splat[:, :3, 3:4] = turn.inverse(), -turn.inverse() @ origin
     splat[:, 3, 3], splat[:, 4, 2], splat[:, 4, 4:] = 1, 1, -origin[..., 0]
     pixel = 1 / (shift.norm(dim=1) * layers.focal + 1e-6)
-    zoom = float((cameras.intrinsics[:, 0, 0] * size[1]).max()) / layers.focal
-    magnification = zoom / max(1 - float(shift[:, 2].max()) * layers.nearest, 0.25)
-    turn, origin, splat, pixel = (each.float().to(layers.atlas.device) for each in (turn, origin, splat, pixel))
-    return turn, origin[..., None], splat, pixel[..., None, None], _CELL * math.ceil(magnification / 2)
+    zoom = cameras.intrinsics[:, 0, 0] * size[1] / layers.focal
+    magnification = zoom / (1 - shift[:, 2, 0] * layers.nearest).clamp(min=0.25)
+    parts = (turn, origin[..., None], splat, pixel[..., None, None])
+    cells = _CELL * (magnification / 2).ceil().clamp(1, max(size)).long()
+    return _Geometry(*(each.float().to(layers.atlas.device) for each in parts)), cells.tolist()
 
 
 def _rays(turn: Tensor, origin: Tensor, size: Size) -> _Rays:
@@ -128,14 +146,13 @@ def _meet(layers: Layers, rays: _Rays, inverse: Tensor, pixel: Tensor) -> tuple[
     """Where the view sees each ray's point, and 1 where it has a surface there."""
     grid, seen_at = rays.at(inverse)
     miss = sample(layers.inverse, grid, mode="nearest").sub_(seen_at).abs_()
-    slack = edge_threshold(seen_at, layers.focal / _SLACK).add_(pixel)
+    slack = edge_threshold(seen_at, layers.focal).add_(pixel)
     # An empty proposal must miss even when the camera has not moved, and every depth would do.
     return grid, miss.lt_(slack).mul_(torch.gt(inverse, -1e-3, out=slack))
 
 
-def _backdrop(layers: Layers, turn: Tensor, origin: Tensor, size: Size) -> tuple[Tensor, Tensor]:
-    """March a few rays to the backdrop, which is smooth and endless. Returns its place in the atlas and its inverse
-    depth."""
+def _backdrop(layers: Layers, turn: Tensor, origin: Tensor, size: Size) -> Tensor:  # (B, 3, h, w)
+    """March a few rays to the backdrop, which is smooth and endless: its place in the atlas, and its inverse depth."""
     direction = _rays(turn, origin, (-(-size[0] // 16), -(-size[1] // 16))).direction
     advance, focal = origin[:, 2:], layers.grid_from_camera.diagonal()[:2].tolist()
     ceiling = torch.minimum(layers.back_inverse.max() * 1.01 + 1e-6, 0.9 / advance.clamp(min=1e-6))
@@ -153,8 +170,7 @@ def _backdrop(layers: Layers, turn: Tensor, origin: Tensor, size: Size) -> tuple
     grid = _unrolled(torch.addcmul(direction, origin, inverse), focal, layers.extent)
     x, y = ((grid - 1).remainder(4) - 2).abs().sub(1).split(1, 1)  # mirrored, over and over
     share = 1 - layers.inverse.shape[1] / layers.atlas.shape[1]
-    full = resize(torch.cat([x * layers.extent[0], (y - 1) * share + 1, inverse], 1), size)
-    return full[:, :2], full[:, 2:]
+    return torch.cat([x * layers.extent[0], (y - 1) * share + 1, inverse], 1)
 
 
 def _unrolled(point: Tensor, focal: list[float], extent: tuple[float, float]) -> Tensor:
@@ -179,7 +195,7 @@ def _colors(layers: Layers, grid: Tensor) -> Tensor:
         if grid.shape[dim] > 2:
             before, t, after = _neighbours(place.mul(pixels / 2).add_(pixels / 2 + 0.5), dim)
             cut = before.lerp(after, 0.5).sub_(t).abs_().sub_(0.3).clamp_(0, 1)
-            weights[dim] = t.frac_().addcmul_(t, t, value=-1).neg_().lerp_(cut.new_full((), 0.5), cut)
+            weights[dim] = t.frac_().addcmul_(t, t, value=-1).mul_(-_SHARPEN).lerp_(cut.new_full((), 0.5), cut)
     image = grid.new_empty(len(grid), 3, *grid.shape[2:])
     for texture, channel in zip(layers.atlas.split(1), image.split(1, 1)):
         preload(texture[:, : layers.inverse.shape[1]])

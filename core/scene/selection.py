@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from ..cameras.geometry import invert, pixel_centres
+from ..cameras.geometry import invert
 from ..cameras.path import CameraPath
 from .view import View
 
 MOST_VIEWS = 8
+_PROBES = (12, 9)  # rays across and down each frame
 # One more pass through a generative model costs as much as seeing a surface from 36 degrees further round.
 _GENERATION_COST = 0.4
 
@@ -22,7 +24,7 @@ class Selector:
         self._generations = torch.tensor([view.generation for view in views])
         self._projections = self._lenses @ invert(self._poses)[:, :3]
         self._focus = focus
-        self._probes = (pixel_centres((9, 12)).flatten(0, 1) - 0.5) * torch.tensor([12 / 11, 9 / 8, 1]) + 0.5
+        self._probes = F.pad(torch.cartesian_prod(*(torch.linspace(0.001, 0.999, n) for n in _PROBES)), (0, 1), value=1)
 
     def choose(self, camera: CameraPath, width: int) -> dict[int, float]:
         """The views for a path of one camera, best first, each with its cost."""
@@ -38,8 +40,12 @@ class Selector:
         # The most trusted views give the picture. The closest ones hold what was filled in for cameras like this.
         best, closest = cost.argsort(stable=True)[:2], (apart + turned).argsort(stable=True)[:3]
         chosen = {int(best[0]), *(index for index in torch.cat([best, closest]).tolist() if overlaps[index])}
+        # The stretch between two probes counts too, and only for a view that sees both, or a gap could open there.
+        seen = covers[0].unflatten(1, _PROBES)
+        spans = (seen, seen[:, 1:] & seen[:, :-1], seen[..., 1:] & seen[..., :-1])
+        covered = torch.cat([each.flatten(1) for each in spans], 1)
         while len(chosen) < MOST_VIEWS:
-            gain = (covers[0] & ~covers[0][list(chosen)].any(0)).sum(1)
+            gain = (covered & ~covered[list(chosen)].any(0)).sum(1)
             if not gain.any():
                 break
             chosen.add(int(gain.argmax()))

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..cameras.geometry import Size
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError, check_memory, check_size
-from .filters import dilate, erode
+from .filters import dilate, empty, erode
 from .layers import Layers, known_inverse_depth, prepare
 from .render import Rendering, render
 from .selection import MOST_VIEWS, Selector
@@ -20,6 +19,7 @@ from .view import View
 
 _SAME_SURFACE = 1.15  # two views' inverse depths within this ratio are one surface, which the better view draws
 _CROSSFADE = 0.004  # in the selector's cost: views that close to each other are mixed, so that no frame pops
+_PLANNED_AT_ONCE = 16  # frames
 _FEATHER = 0.06  # of the way from a view's border to its centre
 
 
@@ -50,7 +50,7 @@ def warp(
     shape, home = (len(path), *(size or views[0].size)), views[0].image.device
     check_memory(len(path), shape[1:], bytes_per_pixel=17)
     result = Warp(
-        _empty((shape[0], 3, *shape[1:]), home), torch.empty(shape, dtype=torch.bool, device=home), _empty(shape, home)
+        empty((shape[0], 3, *shape[1:]), home), torch.empty(shape, dtype=torch.bool, device=home), empty(shape, home)
     )
     done = 0
     for batch in batches:
@@ -91,17 +91,19 @@ def _batches(views: Sequence[View], path: CameraPath, size: Size, device: torch.
     most = max(1, (2**20 if device.type == "cpu" else 2**24) // (size[0] * size[1]))
     plans = enumerate(_plans(views, path, size))
     for (own, order), run in itertools.groupby(plans, lambda plan: (plan[1][0], tuple(plan[1][1]))):
-        while batch := list(itertools.islice(run, most)):
+        while stretch := list(itertools.islice(run, most * max(_PLANNED_AT_ONCE // most, 1))):
             if own is not None:
-                yield _unchanged(views[own], len(batch), device, path.focus)
+                for start in range(0, len(stretch), most):
+                    yield _unchanged(views[own], len(stretch[start : start + most]), device, path.focus)
                 continue
-            cameras = path[batch[0][0] : batch[-1][0] + 1]
-            costs = torch.tensor([list(plan[1].values()) for _, plan in batch]).to(device)
-            result = render(layers(order[0]), cameras, size, fill=True)
-            for rank in range(1, len(order)):
-                mix = ((costs[:, rank - 1] - costs[:, rank]) / _CROSSFADE).sigmoid() * (rank == 1)
-                result = _combined(result, render(layers(order[rank]), cameras, size, fill=False), mix)
-            yield Warp(result.image, result.seen[:, 0] > 0.5, result.inverse[:, 0].reciprocal_())
+            cameras = path[stretch[0][0] : stretch[-1][0] + 1]
+            costs = torch.tensor([list(plan[1].values()) for _, plan in stretch])
+            mixes = (costs.diff() / -_CROSSFADE).sigmoid() * (torch.arange(len(order) - 1) == 0)
+            best, *others = (render(layers(index), cameras, size, most, fill=index == order[0]) for index in order)
+            for result, mix in zip(best, mixes.to(device).split(most)):
+                for other, share in zip(others, mix.T):
+                    result = _combined(result, next(other), share)
+                yield Warp(result.image, result.seen[:, 0] > 0.5, result.inverse[:, 0].reciprocal_())
 
 
 def _plans(views: Sequence[View], path: CameraPath, size: Size) -> Iterator[tuple[int | None, dict[int, float]]]:
@@ -122,11 +124,6 @@ def _plans(views: Sequence[View], path: CameraPath, size: Size) -> Iterator[tupl
         chosen = selector.choose(path[frame], size[1]) if selector else dict.fromkeys(range(len(stills)), 0.0)
         moment = {of_frame[frame]: -1.0} if frame in of_frame else {}
         yield None, moment | {stills[choice]: cost for choice, cost in chosen.items()}
-
-
-def _empty(shape: tuple[int, ...], device: torch.device) -> Tensor:
-    # NumPy asks the system for huge pages, which makes the first write several times quicker.
-    return torch.from_numpy(np.empty(shape, np.float32)) if device.type == "cpu" else torch.empty(shape, device=device)
 
 
 def _unchanged(view: View, count: int, device: torch.device, focus: float) -> Warp:

@@ -263,3 +263,23 @@ def test_a_camera_file_is_uploaded_previewed_and_named_as_text(frontend, comfy):
     expect(notes).to_contain_text("images.txt")
     comfy.wait(frontend.run())
     expect(notes).to_contain_text("Read 12 cameras as COLMAP")
+
+
+@pytest.mark.parametrize("onto", ["title", "panel"])
+def test_a_camera_file_is_dropped_on_its_node(frontend, comfy, tmp_path, onto):
+    t = Template(comfy.object_info)
+    with t.group("Test"):
+        t.add("TestProbe", value=t.add(LOADER, file=""))
+    frontend.open(ui_workflow(t))
+    frontend.look_at(LOADER)
+    notes, file = frontend.page.locator(".dollyloop-text:visible"), tmp_path / f"{onto} {frontend.renderer}.json"
+    file.write_text(samples.recammaster())  # ComfyUI itself would take a .json for a workflow
+    x, y = middle(notes) if onto == "panel" else (260, 160)
+    browser, data = frontend.page.context.new_cdp_session(frontend.page), {"items": [], "files": [str(file)]}
+    for kind in ("dragEnter", "dragOver", "dragOver", "drop"):
+        browser.send(
+            "Input.dispatchDragEvent", {"type": kind, "x": x, "y": y, "data": data | {"dragOperationsMask": 1}}
+        )
+    expect(notes).to_contain_text(f"Uploaded cameras/{file.name}")
+    comfy.wait(frontend.run())
+    expect(notes).to_contain_text("Read 12 cameras")

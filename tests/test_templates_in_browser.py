@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from unittest import mock
 
 import pytest
 from build_templates import BLUEPRINTS, DESCRIPTIONS
@@ -10,6 +11,7 @@ from workflows.formats import ui_workflow
 from workflows.graph import Template
 
 from support.comfy import api_twin, nodes_of
+from support.nodes import edit, tiny_template
 from support.tiny_depth import tiny_depth_model
 
 END = "DollyLoopChunkLoopEnd"
@@ -60,7 +62,7 @@ def key_of(prompt, class_type):
 
 
 @pytest.mark.parametrize(("template", "name"), BLUEPRINTS.items())
-def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, template, name):
+def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, comfy, tiny_models, template, name):
     frontend.open(template)
     page, twin = frontend.page, api_twin(template)
     page.evaluate("""() => {
@@ -78,6 +80,14 @@ def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, template, name)
     prompt = frontend.prompt()
     nodes_of(twin, "DollyLoopChunkLoopBegin")[0]["inputs"]["subject_x"] = 0.25
     assert tree(prompt, key_of(prompt, END)) == tree(twin, key_of(twin, END))
+
+    with mock.patch("support.nodes.api_twin", return_value=prompt):
+        prompt = tiny_template(name)
+    edit(prompt, "DollyLoopCameraPath", frames=7)
+    edit(prompt, "DollyLoopChunkLoopBegin", width=64, height=64, length=5)  # two chunks
+    edit(prompt, "SplitSigmas", step=23)
+    (video,) = comfy.values([key_of(prompt, END), 0], within=prompt)
+    assert video.shape == (7, 64, 64, 3) and video.isfinite().all() and not video[0].equal(video[-1])
 
 
 def test_the_window_scheduler_charts_its_windows(frontend, comfy):

@@ -32,23 +32,28 @@ class Input(NamedTuple):
         return self.options.get("default", first["key"] if isinstance(first, dict) else first)
 
 
-def inputs_of(declared, value_of, connected=(), prefix=""):
-    """Each input with its widget's value, which `value_of(input)` gives and a dynamic combo's children depend on."""
+def declared_inputs(declared, prefix=""):
+    """The inputs as the node declares them, without the children of dynamic ones."""
     for section in ("required", "optional"):
         for name, (kind, *rest) in declared.get(section, {}).items():
             options = dict(*rest)
             if isinstance(kind, list):
                 kind, options["options"] = "COMBO", kind
-            each = Input(prefix + name, kind, options, section == "optional")
-            if kind == "COMFY_AUTOGROW_V3":
-                ((grown, *_),) = (spec for part in options["template"]["input"].values() for spec in part.values())
-                yield from ((Input(key, grown, {}, True), None) for key in connected if key.startswith(f"{each.name}."))
-                continue
-            value = value_of(each) if each.is_widget else None
-            yield each, value
-            if kind == _DYNAMIC_COMBO:
-                chosen = {option["key"]: option["inputs"] for option in options["options"]}[value]
-                yield from inputs_of(chosen, value_of, connected, f"{each.name}.")
+            yield Input(prefix + name, kind, options, section == "optional")
+
+
+def inputs_of(declared, value_of, connected=(), prefix=""):
+    """Each input with its widget's value, which `value_of(input)` gives and a dynamic combo's children depend on."""
+    for each in declared_inputs(declared, prefix):
+        if each.type == "COMFY_AUTOGROW_V3":
+            ((grown, *_),) = (spec for part in each.options["template"]["input"].values() for spec in part.values())
+            yield from ((Input(key, grown, {}, True), None) for key in connected if key.startswith(f"{each.name}."))
+            continue
+        value = value_of(each) if each.is_widget else None
+        yield each, value
+        if each.type == _DYNAMIC_COMBO:
+            chosen = {option["key"]: option["inputs"] for option in each.options["options"]}[value]
+            yield from inputs_of(chosen, value_of, connected, f"{each.name}.")
 
 
 def outputs_of(info):

@@ -45,6 +45,9 @@ export function cameraFilePanel(node) {
     button("Upload a camera file", help, () => picker.click()),
     notes,
   );
+  panel.ondragover = (event) => {
+    if (node.onDragOver(event)) event.preventDefault(); // or the browser would not let the file drop here
+  };
   panel.ondrop = (event) => {
     event.preventDefault();
     event.stopPropagation();

@@ -45,9 +45,9 @@ def resize(values: Tensor, size: Size, mode: str = "bilinear") -> Tensor:
         height = values.shape[-2]
         rows = F.interpolate(planes, (height, size[1]), mode=mode).view(-1, size[1])
         place = ((torch.arange(size[0]) + 0.5) * (height / size[0]) - 0.5).clamp_(0, height - 1)
-        first = torch.arange(len(planes))[:, None] * height
-        above, below = (rows.index_select(0, (first + row.long()).flatten()) for row in (place.floor(), place.ceil()))
-        planes = above.lerp_(below, place.frac().repeat(len(planes))[:, None].to(rows.dtype))
+        pairs = torch.stack([place.floor(), place.ceil()], 1).long() + torch.arange(len(planes))[:, None, None] * height
+        weights = torch.stack([1 - place.frac(), place.frac()], 1).repeat(len(planes), 1).to(rows.dtype)
+        planes = F.embedding_bag(pairs.flatten(0, 1), rows, mode="sum", per_sample_weights=weights)
     else:
         planes = F.interpolate(planes, size, mode=mode, antialias=shrinks and mode != "nearest-exact")
     return planes.view(*values.shape[:-2], *size)

@@ -7,10 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .backdrop import backdrop
-from .filters import dilate, empty, erode, resize, spread
+from .filters import dilate, empty, erode, halve, resize, spread
 from .view import View, inverse_depth
 
 MARGIN = 0.1  # of each side: things that the frame cuts off continue this far
+_UNKNOWN = 2.0**110  # above any inverse depth
+FAR = 0.7  # beyond this inverse depth, in units of its median, a step shows by its size and not by its ratio
 STEEPEST = 12.0  # the tangent of the most grazing angle at which neighbouring pixels are still one surface
 
 
@@ -32,27 +34,36 @@ class Layers(NamedTuple):
 
 def known_inverse_depth(depth: Tensor, fallback: float) -> Tensor:  # (H, W)
     """Inverse depth with its unknown pixels filled. Gaps mostly lie in an edge's shadow, so they take the far side."""
-    inverse = inverse_depth(depth)
-    unknown = inverse.isnan()
-    if not unknown.any():
-        return inverse
-    if unknown.all():
-        return torch.full_like(inverse, fallback)
-    inverse = inverse.nan_to_num(torch.inf, torch.inf)
-    for radius in (1, 1, 2, 4):
-        inverse = torch.where(inverse == torch.inf, erode(inverse, radius), inverse)
-    unknown = inverse == torch.inf
-    return spread(inverse.nan_to_num(0, 0)[None], (~unknown).float())[0] if unknown.any() else inverse
+    inverse = inverse_depth(depth).nan_to_num_(_UNKNOWN)
+    if inverse.min() == _UNKNOWN:
+        return inverse.fill_(fallback)
+    for radius in (1, 1, 2, 4, None):
+        if inverse.max() < _UNKNOWN:
+            break
+        known = inverse.clone().lt_(_UNKNOWN)
+        if radius:
+            inverse = erode(inverse, radius).lerp_(inverse, known)
+        else:
+            sums = halve(halve(torch.stack([inverse * known, known])))
+            wide = spread(sums[:1] / sums[1].clamp(min=1e-6), sums[1])[0]
+            inverse = resize(wide, (depth.shape[0], depth.shape[1])).lerp_(inverse, known)
+    return inverse
+
+
+def steepest_step(focal: float) -> float:
+    return min(STEEPEST / focal, 0.1)
 
 
 def edge_threshold(inverse: Tensor, focal: float) -> Tensor:
     """The step between neighbouring pixels that makes a depth edge, for inverse depth in units of its median."""
-    return inverse.clamp(min=0.7).mul_(min(STEEPEST / focal, 0.1))
+    return inverse.clamp(min=FAR).mul_(steepest_step(focal))
 
 
-def prepare(view: View, device: torch.device, focus: float, finest_focal: float) -> Layers:
-    """`focus` stands in where nothing of the depth is known. Detail beyond `finest_focal` pixels would alias."""
-    image, inverse = view.image.to(device, torch.float32), known_inverse_depth(view.depth.to(device), 1 / focus)
+def prepare(view: View, inverse: Tensor, focus: float, finest_focal: float) -> Layers:
+    """`inverse` is the view's `known_inverse_depth`, on the device to render with. `focus` is the unit if all is sky.
+    Detail beyond a focal length of `finest_focal` pixels would alias, and is dropped."""
+    device = inverse.device
+    image = view.image.to(device, torch.float32)
     focal = max(float(view.intrinsics[0, 0]) * view.size[1], float(view.intrinsics[1, 1]) * view.size[0])
     scale = finest_focal / focal if focal > 1.5 * finest_focal else 1
     size = height, width = max(round(view.size[0] * scale), 2), max(round(view.size[1] * scale), 2)

@@ -14,11 +14,11 @@ from torch import Tensor
 from ..cameras.geometry import Size, invert
 from ..cameras.path import CameraPath
 from .filters import dilate, erode, preload, resize, sample
-from .layers import Layers, edge_threshold
+from .layers import FAR, Layers, edge_threshold, steepest_step
 
 _GRID_FROM_IMAGE = torch.tensor([[2.0, 0, -1], [0, 2, -1], [0, 0, 1]], dtype=torch.float64)
 _NEAR_PLANE = 1e-3  # in units of the view's median depth
-_EMPTY = -1e4  # in the z-buffer: so far below any inverse depth that a blend with it is still empty
+_EMPTY = -1e7  # in the z-buffer: so far below any inverse depth that a blend with it is still empty
 _CELL = 3
 _MARCH = 24
 _SHARPEN = 1.3  # 1 restores coarse detail exactly; a little more keeps the finest grain from fading too
@@ -97,7 +97,7 @@ def _geometry(layers: Layers, cameras: CameraPath, size: Size) -> tuple[_Geometr
     splat = torch.zeros(len(cameras), 5, 7, dtype=torch.float64)  # to x, y, z, inverse depth and facing
     splat[:, :3, :3], splat[:, :3, 3:4] = turn.inverse(), -turn.inverse() @ origin
     splat[:, 3, 3], splat[:, 4, 2], splat[:, 4, 4:] = 1, 1, -origin[..., 0]
-    pixel = 1 / (shift.norm(dim=1) * layers.focal + 1e-6)
+    pixel = 1 / (shift.norm(dim=1) * layers.focal + 1e-3)
     zoom = cameras.intrinsics[:, 0, 0] * size[1] / layers.focal
     magnification = zoom / (1 - shift[:, 2, 0] * layers.nearest).clamp(min=0.25)
     parts = (turn, origin[..., None], splat, pixel[..., None, None])
@@ -146,9 +146,7 @@ def _meet(layers: Layers, rays: _Rays, inverse: Tensor, pixel: Tensor) -> tuple[
     """Where the view sees each ray's point, and 1 where it has a surface there."""
     grid, seen_at = rays.at(inverse)
     miss = sample(layers.inverse, grid, mode="nearest").sub_(seen_at).abs_()
-    slack = edge_threshold(seen_at, layers.focal).add_(pixel)
-    # An empty proposal must miss even when the camera has not moved, and every depth would do.
-    return grid, miss.lt_(slack).mul_(torch.gt(inverse, -1e-3, out=slack))
+    return grid, miss.sub_(seen_at.clamp_(min=FAR), alpha=steepest_step(layers.focal)).lt_(pixel)
 
 
 def _backdrop(layers: Layers, turn: Tensor, origin: Tensor, size: Size) -> Tensor:  # (B, 3, h, w)
@@ -198,7 +196,7 @@ def _colors(layers: Layers, grid: Tensor) -> Tensor:
             weights[dim] = t.frac_().addcmul_(t, t, value=-1).mul_(-_SHARPEN).lerp_(cut.new_full((), 0.5), cut)
     image = grid.new_empty(len(grid), 3, *grid.shape[2:])
     for texture, channel in zip(layers.atlas.split(1), image.split(1, 1)):
-        preload(texture[:, : layers.inverse.shape[1]])
+        preload(texture)
         values = sample(texture, grid)
         for dim, weight in weights.items():
             before, middle, after = _neighbours(values, dim)

@@ -63,4 +63,5 @@ Scene = tuple[View, ...]
 def inverse_depth(depth: Tensor) -> Tensor:
     """1 / depth in float32: 0 for sky, and NaN where the depth is unknown."""
     depth = depth.float()
-    return depth.reciprocal().masked_fill_(~(depth > 1e-30), torch.nan)
+    known = depth.clone().gt_(1e-30)
+    return depth.reciprocal().mul_(known.div_(known))  # 0 / 0 is the NaN

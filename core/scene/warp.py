@@ -83,9 +83,13 @@ def warp_batches(
 def _batches(views: Sequence[View], path: CameraPath, size: Size, device: torch.device) -> Iterator[Warp]:
     finest_focal = float((path.intrinsics[:, 0, 0] * size[1]).maximum(path.intrinsics[:, 1, 1] * size[0]).max())
 
+    @lru_cache(1)
+    def inverse(index: int) -> Tensor:
+        return known_inverse_depth(views[index].depth.to(device), 1 / path.focus)
+
     @lru_cache(MOST_VIEWS + 2)
     def layers(index: int) -> Layers:
-        return prepare(views[index], device, path.focus, finest_focal)
+        return prepare(views[index], inverse(index), path.focus, finest_focal)
 
     # A CPU is quickest while a batch fits its cache. A GPU wants many frames for each launch.
     most = max(1, (2**20 if device.type == "cpu" else 2**24) // (size[0] * size[1]))
@@ -94,7 +98,7 @@ def _batches(views: Sequence[View], path: CameraPath, size: Size, device: torch.
         while stretch := list(itertools.islice(run, most * max(_PLANNED_AT_ONCE // most, 1))):
             if own is not None:
                 for start in range(0, len(stretch), most):
-                    yield _unchanged(views[own], len(stretch[start : start + most]), device, path.focus)
+                    yield _unchanged(views[own], inverse(own), len(stretch[start : start + most]))
                 continue
             cameras = path[stretch[0][0] : stretch[-1][0] + 1]
             costs = torch.tensor([list(plan[1].values()) for _, plan in stretch])
@@ -126,10 +130,8 @@ def _plans(views: Sequence[View], path: CameraPath, size: Size) -> Iterator[tupl
         yield None, moment | {stills[choice]: cost for choice, cost in chosen.items()}
 
 
-def _unchanged(view: View, count: int, device: torch.device, focus: float) -> Warp:
-    depth = view.depth.to(device, torch.float32)
-    depth = torch.where(depth > 0, depth, known_inverse_depth(depth, 1 / focus).reciprocal())
-    parts = (view.image.to(device, torch.float32), torch.ones_like(depth, dtype=torch.bool), depth)
+def _unchanged(view: View, inverse: Tensor, count: int) -> Warp:
+    parts = (view.image.to(inverse), torch.ones_like(inverse, dtype=torch.bool), inverse.reciprocal())
     return Warp(*(part.expand(count, *part.shape) for part in parts))
 
 

@@ -203,14 +203,14 @@ def _refined(
     from ..core.smallstep.refine import RECIPES
     from ..core.smallstep.run import run_chunks
 
-    loop, kept = Loop.begin(scene[0].image, path, seed=options.seed), set()
+    loop, newest = Loop.begin(scene[0].image, path, seed=options.seed), -1
     with tqdm(desc="Chunks", total=len(loop.chunks), unit="chunk") as bar, tqdm(desc="Denoising", unit="step") as steps:
         networks.inpaint.on_step = networks.refine.on_step = steps.update
 
         def advanced(loop: Loop) -> None:
-            places = {tuple(view.world_from_camera.flatten().tolist()): view for view in loop.scene}
-            keep(tuple(view for place, view in places.items() if place not in kept))
-            kept.update(places)
+            nonlocal newest
+            keep(tuple(view for view in loop.scene if view.generation > newest or len(loop.scene) == 1))
+            newest = loop.scene[-1].generation
             bar.update(loop.index - bar.n)
 
         yield from run_chunks(loop, networks, RECIPES[options.recipe or "dollyloop"], resume=resume, on_chunk=advanced)

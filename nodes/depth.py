@@ -1,20 +1,26 @@
 """Load Depth Model and Estimate Depth."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import folder_paths
+import torch
 from comfy_api.latest import io
 from torch import Tensor
 
 from ..core.errors import DollyLoopError
 from ..core.models.depth import DEFAULT_DEPTH_MODEL, DEFAULT_NEAREST, OUTPUTS, DepthModel, load_depth_model
+from ..core.scene.depth import Depth
 from .host import Managed, from_comfy_images, progress
 
 DepthModelSocket = io.Custom("DOLLYLOOP_DEPTH_MODEL")  # a Managed DepthModel
 DepthSocket = io.Custom("DOLLYLOOP_DEPTH")  # a tuple of Depths, one for each image
 
 _WORKING_BYTES = 2**30
+# Each model's last result. Editing the path reruns Frame Photo, and the host then takes its photo for a new one.
+_last: WeakKeyDictionary[Managed[DepthModel], tuple[Tensor, list[Depth]]] = WeakKeyDictionary()
 
 
 def _source(name: str) -> str:
@@ -90,11 +96,14 @@ class EstimateDepth(io.ComfyNode):
     def execute(
         cls, depth_model: Managed[DepthModel], image: Tensor, nearest: float = DEFAULT_NEAREST
     ) -> io.NodeOutput:
-        network, step, depths = depth_model.load(_WORKING_BYTES), progress(len(image)), []
-        for picture in from_comfy_images(image):
-            depths.append(network(picture, nearest=nearest))
-            step()
-        return io.NodeOutput(tuple(depths))
+        last_image, depths = _last.get(depth_model, (None, []))
+        if last_image is None or not torch.equal(last_image, image):
+            network, step, depths = depth_model.load(_WORKING_BYTES), progress(len(image)), []
+            for picture in from_comfy_images(image):
+                depths.append(network(picture))
+                step()
+            _last[depth_model] = image, depths
+        return io.NodeOutput(tuple(replace(each, nearest=nearest) for each in depths))
 
 
 NODES = [LoadDepthModel, EstimateDepth]

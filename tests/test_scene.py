@@ -19,7 +19,7 @@ from dollyloop.core import (
     warp,
 )
 from dollyloop.core.scene import build
-from dollyloop.core.scene.filters import blur
+from dollyloop.core.scene.filters import blur, resize
 from dollyloop.core.scene.framing import subject_of_mask
 from dollyloop.core.smallstep.survey import farthest_view, survey
 from support.raycast import Room, psnr
@@ -56,12 +56,15 @@ def test_a_deep_relief_is_flattened_about_the_subject_and_planes_stay_flat():
     assert (1 / view.depth).diff(n=2, dim=0).abs().max() < 1e-5
 
 
-def test_a_blurred_edge_becomes_a_step_and_the_near_side_owns_the_mixed_pixels():
+@pytest.mark.parametrize("scale", [1, 3])
+def test_a_blurred_edge_becomes_a_step_and_the_near_side_owns_the_mixed_pixels(scale):
     near = torch.zeros(384, 384)
     near[:, 200:] = 1
-    inverse = Depth(1 / (0.2 + 0.3 * blur(near, 6))).inverse(blur(near).expand(3, -1, -1))[100]
+    inverse = Depth(1 / (0.2 + 0.3 * blur(near, 6))).inverse(resize(blur(near), (384 * scale,) * 2).expand(3, -1, -1))[
+        100
+    ]
     assert ((inverse > 0.23) & (inverse < 0.47)).sum() == 0
-    assert 195 <= int((inverse > 0.35).nonzero()[0]) <= 199
+    assert 195 <= int((inverse > 0.35).nonzero()[0]) / scale <= 199
 
 
 @pytest.mark.parametrize("role", build.ROLES)

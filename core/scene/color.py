@@ -1,32 +1,43 @@
 """LAB anchoring: holding generated frames to the colours of the photo."""
 
+from collections.abc import Callable
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import DollyLoopError, check_range
 from .filters import blur, resize
 
-_QUANTILES = 256
+_LEVELS = 1024  # of a* and b*, from -128 to 128
 _THUMBNAIL = (64, 64)  # small, so that a loss of sharpness is not taken for a loss of contrast
 
 
 def anchor_color(frames: Tensor, reference: Tensor, *, strength: float = 1.0) -> Tensor:  # (T, 3, H, W), (3, H, W)
     """The paper's anchor: match each frame's a* and b* histograms to the reference's, and keep its lightness."""
-    from kornia.color import lab_to_rgb, rgb_to_lab
-
     check_range("anchor's strength", strength, 0, 1)
     if not strength:
         return frames
-    result, target = torch.empty_like(frames), _quantiles(rgb_to_lab(reference.to(frames))[1:])
-    for frame, anchored in zip(frames, result):
-        lab = rgb_to_lab(frame)
-        for channel, source, goal in zip(lab[1:], _quantiles(lab[1:]), target):
-            # Between the first and last rank of a value, so that one which many pixels share goes to its middle.
-            ranks = sum(_rank(channel, source, right) for right in (False, True)) / 2
-            below = ranks.long().clamp(max=_QUANTILES - 2)
-            channel.lerp_(goal[below].lerp(goal[below + 1], ranks - below), strength)
-        anchored.copy_(lab_to_rgb(lab))
-    return result
+    target, levels = (
+        _sorted_chroma(reference.to(frames)),
+        torch.linspace(-128, 128, _LEVELS + 1).to(frames).repeat(2, 1),
+    )
+
+    def correction(index: int) -> Callable[[Tensor], Tensor]:
+        source = _sorted_chroma(frames[index])
+        # Between a level's first and last rank, so that one which many pixels share goes to its middle.
+        first, last = (torch.searchsorted(source, levels + side * 128 / _LEVELS) for side in (-1, 1))
+        ranks = (first + last) / 2
+        goals = target.gather(1, (ranks * (target.shape[1] / source.shape[1])).long().clamp(max=target.shape[1] - 1))
+        shifts = F.pad((goals - levels) * strength, (0, 0, 1, 0))  # none for the lightness
+
+        def shifted(lab: Tensor) -> Tensor:
+            level = ((lab + 128) * (_LEVELS / 256)).round_().clamp_(0, _LEVELS).long()
+            return lab + shifts.gather(1, level.flatten(1)).view_as(lab)
+
+        return shifted
+
+    return _in_lab(frames, correction)
 
 
 def anchor_to_draft(frames: Tensor, draft: Tensor, shared: Tensor | None = None, *, strength: float = 1.0) -> Tensor:
@@ -35,7 +46,7 @@ def anchor_to_draft(frames: Tensor, draft: Tensor, shared: Tensor | None = None,
     `frames` and `draft` are (T, 3, H, W), and `shared` (T, H, W) marks the pixels that the scene really shows. What
     is new in a frame is corrected like the rest, but has no say, so it keeps its own colour.
     """
-    from kornia.color import lab_to_rgb, rgb_to_lab
+    from kornia.color import rgb_to_lab
 
     check_range("anchor's strength", strength, 0, 1)
     if len(draft) != len(frames) or (shared is not None and len(shared) != len(frames)):
@@ -59,18 +70,24 @@ def anchor_to_draft(frames: Tensor, draft: Tensor, shared: Tensor | None = None,
     deviation = (sums[:, 2] / sums[:, 0].clamp(min=1e-12) - mean.square()).clamp(min=0).sqrt()
     gain = ((deviation[1] + 1) / (deviation[0] + 1)).clamp(0.7, 1.4)
     gain, offset = 1 + strength * (gain - 1), strength * (mean[1] - gain * mean[0])
+    return _in_lab(frames, lambda index: lambda lab: lab * gain[index, :, None, None] + offset[index, :, None, None])
+
+
+def _in_lab(frames: Tensor, correction: Callable[[int], Callable[[Tensor], Tensor]]) -> Tensor:
+    """Apply each frame's correction, in strips that fit a CPU's cache."""
+    from kornia.color import lab_to_rgb, rgb_to_lab
+
     result = torch.empty_like(frames)
-    for index, frame in enumerate(frames):
-        result[index] = lab_to_rgb(rgb_to_lab(frame) * gain[index, :, None, None] + offset[index, :, None, None])
+    rows = max(2**17 // frames.shape[3], 1) if frames.is_cpu else frames.shape[2]
+    for index, (frame, target) in enumerate(zip(frames, result)):
+        correct = correction(index)
+        for strip, part in zip(frame.split(rows, 1), target.split(rows, 1)):
+            part.copy_(lab_to_rgb(correct(rgb_to_lab(strip.contiguous()))))
     return result
 
 
-def _quantiles(channels: Tensor) -> Tensor:  # (C, H, W) -> (C, Q)
-    few = channels.flatten(1)[:, :: max(channels[0].numel() // 50_000, 1) | 1].sort().values
-    return few[:, torch.linspace(0, few.shape[1] - 1, _QUANTILES).round().long()].contiguous()
+def _sorted_chroma(image: Tensor) -> Tensor:  # (3, H, W) -> (2, N)
+    from kornia.color import rgb_to_lab
 
-
-def _rank(values: Tensor, quantiles: Tensor, right: bool) -> Tensor:
-    above = torch.bucketize(values.contiguous(), quantiles, right=right).clamp(1, _QUANTILES - 1)
-    low, high = quantiles[above - 1], quantiles[above]
-    return above - 1 + ((values - low) / (high - low)).nan_to_num(float(right)).clamp(0, 1)
+    step = max(round((image[0].numel() / 20_000) ** 0.5), 1)
+    return rgb_to_lab(image[:, ::step, ::step])[1:].flatten(1).sort().values

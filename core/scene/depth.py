@@ -42,7 +42,7 @@ class Depth:
         if self.measured:
             return resize(inverse, size, "nearest-exact")
         unit = typical(inverse)
-        return snap_edges(resize(inverse, size) / unit, image) * unit
+        return snap_edges(inverse / unit, image) * unit
 
 
 def typical(inverse: Tensor) -> float:

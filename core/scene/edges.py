@@ -4,12 +4,30 @@ import torch
 from torch import Tensor
 
 from .filters import blur, dilate, erode, halve, resize
+from .layers import FAR
 
 _NETWORK_SIDE = 384  # depth networks see about this many pixels across the shorter side, so ramps scale with the image
 _LOWEST_STEP = 0.06  # of the inverse depth
 
 
-def snap_edges(inverse: Tensor, image: Tensor) -> Tensor:  # (H, W) in units of its median, (3, H, W) -> (H, W)
+def snap_edges(inverse: Tensor, image: Tensor) -> Tensor:  # any size, in units of its median; (3, H, W) -> (H, W)
+    """Inverse depth at the image's size, with steps for edges."""
+    size = (image.shape[1], image.shape[2])
+    shrink = min(2 * _NETWORK_SIDE / min(size), 1)
+    if shrink == 1:
+        return _snapped(resize(inverse, size), image)
+    small = (round(size[0] * shrink), round(size[1] * shrink))
+    inverse = _snapped(resize(inverse, small), resize(image, small))
+    high, low = dilate(inverse, 1), erode(inverse, 1)
+    on_edge = (high - low > high.clamp(min=FAR) * _LOWEST_STEP).float()
+    inverse, (high, low, on_edge) = (
+        resize(inverse, size),
+        resize(torch.stack([high, low, on_edge]), size, "nearest-exact"),
+    )
+    return inverse.lerp_(low.lerp(high, (2 * inverse).gt_(high + low)), on_edge)
+
+
+def _snapped(inverse: Tensor, image: Tensor) -> Tensor:
     """Give each pixel of a ramp to its near or far side, by its depth and its colour. The near side gets the mixed
     pixels, since a rim of background on an object is far harder to notice than the object's outline left behind."""
     scale = max(min(inverse.shape) / _NETWORK_SIDE, 0.5)
@@ -19,7 +37,7 @@ def snap_edges(inverse: Tensor, image: Tensor) -> Tensor:  # (H, W) in units of 
     # On a plane the rise is proportional to the window, while across an edge a small window holds most of it.
     steep = dilate(inverse, max(radius // 2, 1)) - erode(inverse, max(radius // 2, 1))
     wide = dilate(high, radius) - erode(low, radius)
-    tall, abrupt = (steep / high.clamp(min=0.7) - 0.025) / 0.02, (steep / (wide + 1e-9) - 0.42) / 0.1
+    tall, abrupt = (steep / high.clamp(min=FAR) - 0.025) / 0.02, (steep / (wide + 1e-9) - 0.42) / 0.1
     ramp = blur(dilate(tall.clamp(0, 1) * abrupt.clamp(0, 1), radius - 1), round(3 * scale**2))
 
     place = (inverse - low) / (rise + 1e-9)  # 0 on the far side, 1 on the near
@@ -38,7 +56,7 @@ def snap_edges(inverse: Tensor, image: Tensor) -> Tensor:  # (H, W) in units of 
 
 def _relaxed(inverse: Tensor, passes: int) -> Tensor:
     """Smooth each surface without crossing its edges. Ripples would bend outlines, and low steps would tear."""
-    floor = inverse.clamp(min=0.7) * _LOWEST_STEP
+    floor = inverse.clamp(min=FAR) * _LOWEST_STEP
     for _ in range(passes):
         for dim in (0, 1):
             first, second = (inverse.narrow(dim, start, inverse.shape[dim] - 1) for start in (0, 1))

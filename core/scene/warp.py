@@ -57,8 +57,9 @@ def warp(
         for whole, part in zip(result, batch):
             whole[done : done + len(part)] = part
         done += len(batch.image)
-        for _ in range(len(batch.image)) if on_frame else ():
-            on_frame()
+        if on_frame:
+            for _ in batch.image:
+                on_frame()
     return result
 
 

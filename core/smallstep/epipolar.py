@@ -57,8 +57,8 @@ class EpipolarAttention:
                 f"({len(self.path)}, {size[0] * size[1]}, a multiple of {heads}); give one camera for each frame."
             )
         if (size, q.device) not in self._lines:
-            lines = (_lines(self.path, frame, size, self._samples) for frame in range(1, len(q)))
-            self._lines[size, q.device] = [_Lines(*(part.to(q.device) for part in each)) for each in lines]
+            planned = (_lines(self.path, frame, size, self._samples) for frame in range(1, len(q)))
+            self._lines[size, q.device] = [_Lines(*(part.to(q.device) for part in each)) for each in planned]
         # The first frame, and each query whose line misses it, keeps its own value. One spare row takes the padding.
         result = F.pad(v, (0, 0, 0, 1))
         for frame, lines in enumerate(self._lines[size, q.device], 1):
@@ -90,8 +90,8 @@ def _attend(q: Tensor, k: Tensor, v: Tensor, lines: _Lines, heads: int) -> Tenso
     queries, keys, values = (each.unflatten(2, (heads, -1)) for each in (queries, sampled(k), sampled(v)))
     for each in (queries, keys):
         each.div_(torch.linalg.vector_norm(each, dim=-1, keepdim=True).clamp(min=1e-4))
-    by_head = (each.transpose(1, 2) for each in (queries, keys, values))
-    return F.scaled_dot_product_attention(*by_head, scale=_SHARPNESS).transpose(1, 2).flatten(2)
+    queries, keys, values = (each.transpose(1, 2) for each in (queries, keys, values))
+    return F.scaled_dot_product_attention(queries, keys, values, scale=_SHARPNESS).transpose(1, 2).flatten(2)
 
 
 def _lines(path: CameraPath, frame: int, size: Size, samples: int | None) -> _Lines:

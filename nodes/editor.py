@@ -13,14 +13,14 @@ from ..core.cameras.path import DEFAULT_FPS, CameraPath
 from ..core.cameras.text import DEFAULT_FRAMES, parse_moves
 from ..core.errors import MAX_FPS, MAX_FRAMES
 from ..core.preview.picture import draw_sketch
-from ..core.preview.sketch import Sketch, loop_links, write_sketch
+from ..core.preview.sketch import Sketch, as_shown, loop_links, write_sketch
 from ..core.scene.build import fit_to_scene
 from ..core.scene.depth import DEFAULT_RANGE, Depth
 from ..core.scene.view import Scene
 from ..core.smallstep.chunks import plan_chunks
 from .add_view import _INVERSE, AddView
 from .chunk_loop import limit_inputs, limits_from
-from .host import PathSocket, SceneSocket, to_comfy_images
+from .host import PathSocket, SceneSocket, from_comfy_images, to_comfy_images
 
 
 def _ui(sketch: Sketch) -> dict[str, Any]:
@@ -97,6 +97,7 @@ class CameraKeyframes(io.ComfyNode):
             # With the photo's own lens: the editor applies the user's as they type it.
             still = replace(parse_moves("hold", len(photo)), focus=path.focus)
             depth = (Depth(photo.new_ones(8, 8)),) * len(photo) if depth is None else depth
+            photo = as_shown(from_comfy_images(photo)).movedim(1, -1)
             scene = AddView.execute(photo, depth, still, "generated", _INVERSE, DEFAULT_RANGE)[0]
         return io.NodeOutput(path, ui=_ui(Sketch(path, scene)))
 

@@ -50,6 +50,11 @@ def coarse(view: View, side: int = _DEPTH_SIDE) -> View:
     return replace(view, image=resize(view.image, size).cpu(), depth=resize(view.depth, size, "nearest-exact").cpu())
 
 
+def as_shown(pictures: Tensor) -> Tensor:  # (..., H, W)
+    """No larger than the viewer shows them."""
+    return resize(pictures, _within((pictures.shape[-2], pictures.shape[-1]), _PICTURE_SIDE))
+
+
 def write_sketch(sketch: Sketch, folder: Path) -> dict[str, Any]:
     """Write the files that web/viewer/data.js fetches, and return the message that names them."""
     path, stem = sketch.path, f"dollyloop_{uuid.uuid4().hex}"
@@ -57,7 +62,7 @@ def write_sketch(sketch: Sketch, folder: Path) -> dict[str, Any]:
     numbers, views = [_numbers(path)], []
     for index, view in enumerate(few_views(sketch.views)):
         picture, depth = f"{stem}_{index}.jpg", coarse(view).depth
-        pixels = to_bytes(resize(view.image, _within(view.size, _PICTURE_SIDE)))
+        pixels = to_bytes(as_shown(view.image))
         Image.fromarray(pixels.numpy()).save(folder / picture, quality=90)
         shape = dict(zip(("height", "width"), depth.shape))
         views.append({"picture": picture, "offset": sum(map(len, numbers)), "frame": view.frame, **shape})

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,11 +54,11 @@ class _Camera(NamedTuple):
     where: str
 
 
-class _Image(NamedTuple):
-    pose: tuple[float, ...]  # camera-from-world: w, x, y, z and the translation
-    camera: int
-    name: str
-    where: str
+class _Images(NamedTuple):
+    poses: np.ndarray  # (N, 7), camera-from-world: w, x, y, z and the translation
+    cameras: list[int]
+    names: list[str]
+    where: Callable[[int], str]
 
 
 class Points(NamedTuple):
@@ -85,29 +85,29 @@ def model_files(place: Path) -> tuple[Path, Path] | None:
 def read(cameras_file: Path, images_file: Path, hints: Hints) -> Record:
     if images_file.suffix.lower() == ".bin":
         cameras = dict(_binary_cameras(read_bytes(cameras_file)))
-        images = list(_binary_images(read_bytes(images_file)))
+        images = _binary_images(read_bytes(images_file))
     else:
         cameras = dict(_text_cameras(text_of(read_bytes(cameras_file))))
         images = _text_images(text_of(read_bytes(images_file)))
-    check_frames(len(images))
-    notes = ["Ordered the images by name."]
-    images = [images[index] for index in name_order([image.name for image in images])]
-    folders = [image.name.replace("\\", "/").rpartition("/")[0] or "." for image in images]  # one for each of a rig
-    names = list(dict.fromkeys(folders))
+    check_frames(len(images.names))
+    notes, order = ["Ordered the images by name."], name_order(images.names)
+    folders = [name.replace("\\", "/").rpartition("/")[0] or "." for name in images.names]  # one for each of a rig
+    names = list(dict.fromkeys(folders[index] for index in order))
     chosen = names[choose(names, hints.camera, notes)]
-    images = [image for image, folder in zip(images, folders) if folder == chosen]
+    order = [index for index in order if folders[index] == chosen]
 
     def where(index: int) -> str:
-        return images[index].where
+        return images.where(order[index])
 
-    require(np.array([image.camera in cameras for image in images]), where, f"has no camera in {cameras_file.name}")
-    lenses = {number: _lens(cameras[number], notes) for number in dict.fromkeys(image.camera for image in images)}
-    table = np.array([image.pose for image in images])
+    numbers, table = [images.cameras[index] for index in order], images.poses[order]
+    require(np.array([number in cameras for number in numbers]), where, f"has no camera in {cameras_file.name}")
+    rows = {number: row for row, number in enumerate(dict.fromkeys(numbers))}
+    lenses = np.array([_lens(cameras[number], notes) for number in rows])
     require(np.isfinite(table).all(1), where, "holds NaN or infinity")
     return Record(
         "COLMAP (camera-from-world, OpenCV axes)",
         inverted(poses_from(rotations_from(table[:, [1, 2, 3, 0]], where), table[:, 4:])),
-        np.array([lenses[image.camera] for image in images]),
+        lenses[[rows[number] for number in numbers]],
         notes=list(dict.fromkeys(notes)),
         where=where,
     )
@@ -146,24 +146,32 @@ def _text_cameras(text: str) -> Iterator[tuple[int, _Camera]]:
             raise Unreadable(f"{where} is not 'id model width height values'; export the model again") from None
 
 
-def _text_images(text: str) -> list[_Image]:
+def _text_images(text: str) -> _Images:
+    def fault(number: int) -> Unreadable:
+        form = "id qw qx qy qz tx ty tz camera name"
+        return Unreadable(f"line {number} of images.txt is not '{form}'; export the model again")
+
     # Each image has a second line, of sightings. It may be empty, and editors drop or add those, so go by content.
-    images, after_pose = [], False
+    poses, cameras, names, numbers, after_pose = [], [], [], [], False
     for number, line in _lines(text):
-        where = f"line {number} of images.txt"
-        match = _POSE_LINE.match(line)
-        try:
-            if match:
-                images.append(_Image(tuple(map(float, match[1].split())), int(match[2]), match[3].strip(), where))
-            elif not (after_pose and _SIGHTINGS_LINE.match(line)):
-                raise ValueError
-        except ValueError:
-            raise Unreadable(f"{where} is not 'id qw qx qy qz tx ty tz camera name'; export the model again") from None
+        if match := _POSE_LINE.match(line):
+            poses.append(match[1])
+            cameras.append(int(match[2]))
+            names.append(match[3].strip())
+            numbers.append(number)
+        elif not (after_pose and _SIGHTINGS_LINE.match(line)):
+            raise fault(number)
         after_pose = bool(match)
+    check_frames(len(poses))
+    try:
+        table = np.loadtxt(poses, ndmin=2, comments=None)
+    except ValueError as error:
+        row = re.search(r"at row (\d+)", str(error))
+        raise fault(numbers[int(row[1]) if row else 0]) from None
     stated = re.search(r"Number of images: (\d+)", text[:1000])
-    if stated and int(stated[1]) > len(images) and not text.endswith("\n"):
-        raise Unreadable(f"images.txt is cut short at line {number}, after {len(images)} of {stated[1]}; copy it again")
-    return images
+    if stated and int(stated[1]) > len(poses) and not text.endswith("\n"):
+        raise Unreadable(f"images.txt is cut short at line {number}, after {len(poses)} of {stated[1]}; copy it again")
+    return _Images(table, cameras, names, lambda index: f"line {numbers[index]} of images.txt")
 
 
 def _binary_cameras(data: bytes) -> Iterator[tuple[int, _Camera]]:
@@ -179,19 +187,23 @@ def _binary_cameras(data: bytes) -> Iterator[tuple[int, _Camera]]:
         raise Unreadable(f"{where} is cut short or has an unknown lens; export the model again") from None
 
 
-def _binary_images(data: bytes) -> Iterator[_Image]:
-    offset, where = 8, "image 1 of images.bin"
+def _binary_images(data: bytes) -> _Images:
+    def where(index: int) -> str:
+        return f"image {index + 1} of images.bin"
+
+    offset, heads, names = 8, [], list[str]()
     try:
-        for index in range(struct.unpack_from("<Q", data)[0]):
-            where = f"image {index + 1} of images.bin"
-            _, *pose, camera = _IMAGE.unpack_from(data, offset)
-            end = data.index(0, offset + _IMAGE.size)
-            yield _Image(tuple(pose), camera, data[offset + _IMAGE.size : end].decode(errors="replace"), where)
+        for _ in range(struct.unpack_from("<Q", data)[0]):
+            start = offset + _IMAGE.size
+            heads.append(_IMAGE.unpack_from(data, offset))
+            end = data.index(0, start)
             offset = end + 9 + _SIGHTING.itemsize * struct.unpack_from("<Q", data, end + 1)[0]
             if offset > len(data):
                 raise ValueError
+            names.append(data[start:end].decode(errors="replace"))
     except (struct.error, ValueError):
-        raise Unreadable(f"{where} is cut short; copy or export the model again") from None
+        raise Unreadable(f"{where(len(names))} is cut short; copy or export the model again") from None
+    return _Images(np.array([head[1:8] for head in heads]), [head[8] for head in heads], names, where)
 
 
 def _model(path: CameraPath, size: Size) -> tuple[list[list[float]], list[tuple[int, list[float], int]]]:

@@ -15,6 +15,7 @@ from ..path import CameraPath
 MAX_FILE_BYTES = 2**31
 FLIP = np.diag([1.0, -1.0, -1.0, 1.0])  # between OpenCV's axes and OpenGL's, either way
 EXTRAS_VERSION = 1
+_ZEROS = str.maketrans("123456789", "000000000")
 
 ROTATION_ORDERS = ("xyz", "zxy", "xzy", "yxz", "yzx", "zyx")
 CONVENTIONS = ("c2w opencv", "w2c opencv", "c2w opengl", "w2c opengl")
@@ -79,7 +80,9 @@ def choose(names: Sequence[str], wanted: str, notes: list[str]) -> int:
 
 def name_order(names: Sequence[str]) -> list[int]:
     """Indices that sort names as people do: 2 before 10."""
-    keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in names]
+    keys, shapes = names, "\n".join(names).translate(_ZEROS).split("\n")
+    if len(set(shapes)) > 1:  # or else the numbers are padded alike, and sort as they are
+        keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in names]
     return sorted(range(len(keys)), key=keys.__getitem__)
 
 

@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,7 @@ def register(commands: Any) -> None:
 def _run(options: argparse.Namespace) -> None:
     from ..core.cameras.formats import save_path
 
+    check_apart(options, [options.output])
     path = path_from(options)
     save_path(path, options.output, size=options.size, **_given(options, _CHAN_OPTIONS))
     print(f"Wrote {len(path)} cameras to {options.output}.", file=sys.stderr)
@@ -64,7 +66,7 @@ def path_from(options: argparse.Namespace) -> "CameraPath":
     from ..core.errors import DollyLoopError
 
     given = _given(options, _FILE_OPTIONS)
-    if not _is_file(options.path):
+    if not is_camera_file(options.path):
         if given:
             raise DollyLoopError(f"--{next(iter(given))} is for camera files, but there is no file {options.path!r}.")
         return parse_moves(options.path, options.frames, fps=options.fps, fov=options.fov)
@@ -75,7 +77,21 @@ def path_from(options: argparse.Namespace) -> "CameraPath":
     return path if options.fov is None else path.with_focal(focal_from_fov(options.fov))
 
 
-def _is_file(text: str) -> bool:
+def check_apart(options: argparse.Namespace, outputs: list[Path | None], inputs: Sequence[Path | None] = ()) -> None:
+    """Refuse outputs that would replace one another, one of `inputs`, or the camera file in `options.path`."""
+    from ..core.errors import DollyLoopError
+
+    given = [*inputs, Path(options.path) if is_camera_file(options.path) else None]
+    written, read = ([Path(os.path.realpath(each)) for each in group if each] for group in (outputs, given))
+    for index, output in enumerate(written):
+        for other in (*read, *written[:index], *written[index + 1 :]):
+            if other.is_relative_to(output):
+                raise DollyLoopError(
+                    f"Writing {output} would replace {other.name}, which is in use; give it its own name."
+                )
+
+
+def is_camera_file(text: str) -> bool:
     from ..core.cameras.presets import PRESETS
 
     if text.lower() in PRESETS and not Path(text).is_file():  # a folder of frames may well be named after its preset

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .paths import PATH_HELP, _is_file, add_path_options, path_from
+from .paths import PATH_HELP, add_path_options, check_apart, is_camera_file, path_from
 
 
 def register(commands: Any) -> None:
@@ -42,10 +42,13 @@ def _run(options: argparse.Namespace) -> None:
     if options.plots:
         if options.plots.suffix.lower() != ".png":
             raise DollyLoopError(f"Cannot draw the plots into {options.plots}; end the name in .png.")
+        if options.plots.resolve().parent == options.video.resolve():
+            raise DollyLoopError(f"The plots would become a frame of {options.video}; put them outside that folder.")
+        check_apart(options, [options.plots], [options.video])
         check_writable(options.plots)
     clip = reduce_video(read_video(options.video))
     count = len(clip.pictures)
-    if options.frames is None and count != len(path) and not _is_file(options.path):
+    if options.frames is None and count != len(path) and not is_camera_file(options.path):
         options.frames = count
         path = path_from(options)
     check_lengths(count, path)

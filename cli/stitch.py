@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .paths import PATH_HELP, add_path_options, path_from
+from .paths import PATH_HELP, add_path_options, check_apart, path_from
 
 if TYPE_CHECKING:
     import torch
@@ -91,7 +91,9 @@ def _stitch(options: argparse.Namespace, team: "Team") -> None:
         check_video_output(options.output)
         if options.dataset:
             check_dataset_output(options.dataset)
-    pins = [_pin(text) for text in options.photo]
+    photos = [_file_and_frame(text) for text in options.photo]
+    check_apart(options, [options.output, options.dataset], [options.model, *(file for file, _ in photos)])
+    pins = [_pin(*each) for each in photos]
     pinned_path = pin_photos(pins, path, size, hold=0).path
     spatial = None if options.windows is None else parse_windows(options.windows)
     plan = plan_windows(pinned_path, chunk=WINDOW - 2 * options.overlap, overlap=options.overlap, spatial=spatial)
@@ -153,13 +155,17 @@ def _device(name: str | None) -> "torch.device":
     return pick_device(name)
 
 
-def _pin(text: str) -> "Pin":
+def _file_and_frame(text: str) -> tuple[Path, int]:
+    match = None if Path(text).is_file() else re.fullmatch(r"(.+)@(-?\d{1,9})", text)
+    return (Path(match[1]), int(match[2])) if match else (Path(text), 0)
+
+
+def _pin(file: Path, frame: int) -> "Pin":
     from ..core.files.photo import read_photo
     from ..core.stitching import Pin
 
-    match = None if Path(text).is_file() else re.fullmatch(r"(.+)@(-?\d{1,9})", text)
-    photo = read_photo(match[1] if match else text, shorter_side=512)
-    return Pin(int(match[2]) if match else 0, photo.image, focal=photo.focal)
+    photo = read_photo(file, shorter_side=512)
+    return Pin(frame, photo.image, focal=photo.focal)
 
 
 def _with_depth(pins: "list[Pin]", path: "CameraPath", name: str | None, device: "torch.device") -> "list[Pin]":

@@ -104,7 +104,7 @@ def _looked_at(path: CameraPath) -> float | None:
 def scaled(path: CameraPath, scale: float) -> CameraPath:
     """The same shot in a world `scale` times as large."""
     if not 0 < scale < 1e9:
-        raise DollyLoopError(f"The scale is {scale}, but it must be above 0; give 1 to keep the path's own unit.")
+        raise DollyLoopError(f"The scale is {scale}, but it must be above 0 and below 1e9; 1 keeps the file's unit.")
     factor = torch.ones(4, 4)
     factor[:3, 3] = scale
     closure = None if path.closure is None else path.closure * factor

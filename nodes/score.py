@@ -1,7 +1,7 @@
 """Score Video."""
 
 import json
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -71,13 +71,14 @@ class ScoreVideo(io.ComfyNode):
         stride: int = 0,
     ) -> io.NodeOutput:
         check_lengths(len(frames), path)
-        # Loading one network may push the other off the GPU, so each is asked for when it is used.
+        # Loading one network may push the other off the GPU, and loading is slow, so ask only on a change of network.
+        load = lru_cache(1)(lambda network: network.load(2**30))
         features = _features() if use_dino else None
         score = score_video(
             from_comfy_images(frames),
             path,
-            features=(lambda image: features.load()(image)) if features else None,
-            depth=(lambda image: depth_model.load(2**30)(image)) if depth_model else None,
+            features=(lambda image: load(features)(image)) if features else None,
+            depth=(lambda image: load(depth_model)(image)) if depth_model else None,
             stride=stride or None,
             on_frame=progress(len(path)),
         )

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pycolmap
+import pytest
 import torch
 
 from dollyloop.core.cameras.formats import load_path
@@ -13,16 +14,16 @@ from dollyloop.core.files.video import read_video
 from support import camera_samples as samples
 from support.comfy import api_twin, nodes_of
 from support.comfy_source import CHECKOUT
-from support.tiny_depth import tiny_depth_model
+from support.nodes import edit
+
+pytestmark = pytest.mark.usefixtures("tiny_models")
 
 
 def small(comfy, name):
     prompt = api_twin(name)
-    nodes_of(prompt, "DollyLoopLoadDepthModel")[0]["inputs"]["model"] = tiny_depth_model(comfy)
-    nodes_of(prompt, "DollyLoopFramePhoto")[0]["inputs"]["width"] = 96
-    nodes_of(prompt, "LoadImage")[0]["inputs"]["image"] = comfy.put_input(
-        "coffee.jpg", CHECKOUT / "examples/coffee.jpg"
-    )
+    edit(prompt, "DollyLoopLoadDepthModel", model="tiny")
+    edit(prompt, "DollyLoopFramePhoto", width=96)
+    edit(prompt, "LoadImage", image=comfy.put_input("coffee.jpg", CHECKOUT / "examples/coffee.jpg"))
     return prompt
 
 

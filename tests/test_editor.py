@@ -12,6 +12,7 @@ from workflows.graph import Template
 
 from dollyloop.core.cameras.keyframes import DEFAULT_KEYFRAMES, KEY_EASINGS, parse_keyframes
 from support import camera_samples as samples
+from support.nodes import ours
 
 EDITOR, PREVIEW, LOADER = "DollyLoopCameraKeyframes", "DollyLoopPreviewCameraPath", "DollyLoopLoadCameraPath"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -183,10 +184,8 @@ def test_the_view_through_the_camera_matches_the_render(frontend, comfy):
 
     prompt = frontend.prompt()
     ((key, editor),) = ((key, each) for key, each in prompt.items() if each["class_type"] == EDITOR)
-    view = comfy.with_defaults(
-        "DollyLoopAddView", image=editor["inputs"]["photo"], depth=editor["inputs"]["depth"], path=[key, 0]
-    )
-    warp = comfy.with_defaults("DollyLoopSplatWarp", scene=view, path=view[1])
+    view = ours(comfy, "AddView", image=editor["inputs"]["photo"], depth=editor["inputs"]["depth"], path=[key, 0])
+    warp = ours(comfy, "SplatWarp", scene=view, path=view[1])
     frames, holes = comfy.values(warp, warp[1], within=prompt)
     seen = torch.nn.functional.interpolate(seen[None], holes.shape[1:], mode="nearest-exact")[0]
     rendered = torch.where(holes[-1] > 0.5, 0, frames[-1].argmax(2))  # red for a hole, as the editor's pink

@@ -133,16 +133,10 @@ def test_a_loop_template_interpolates_across_its_seam(comfy, finishers, name, fr
     assert comfy.run(prompt).video().shape == (frames * factor, 3, 192, 192)
 
 
-def test_the_photo_template_starts_in_the_photo(comfy, finishers, tmp_path):
-    from transformers import GLPNConfig, GLPNForDepthEstimation, GLPNImageProcessor
-
-    sizes = {"depths": [1] * 4, "hidden_sizes": [8] * 4, "num_attention_heads": [1] * 4, "decoder_hidden_size": 8}
-    for part in (GLPNForDepthEstimation(GLPNConfig(**sizes)), GLPNImageProcessor()):
-        part.save_pretrained(tmp_path)
-    comfy.put_model("depth", "tiny-glpn", tmp_path)
+def test_the_photo_template_starts_in_the_photo(comfy, finishers, tiny_models):
     prompt = small("Stitch from a photo")
     nodes_of(prompt, "LoadImage")[0]["inputs"]["image"] = comfy.put_image("red.png", RED.image.repeat(1, 3, 3))
-    nodes_of(prompt, "DollyLoopLoadDepthModel")[0]["inputs"]["model"] = "tiny-glpn"
+    nodes_of(prompt, "DollyLoopLoadDepthModel")[0]["inputs"]["model"] = "tiny"
     video = comfy.run(prompt).video()
     assert video.shape == (96, 3, 192, 192)
     assert video[0].mean((1, 2)).tolist() == pytest.approx([1, 0, 0], abs=0.1)

@@ -12,7 +12,6 @@ from workflows.graph import Template
 
 from support.comfy import api_twin, nodes_of
 from support.nodes import edit, tiny_template
-from support.tiny_depth import tiny_depth_model
 
 END = "DollyLoopChunkLoopEnd"
 
@@ -105,7 +104,7 @@ def test_the_window_scheduler_charts_its_windows(frontend, comfy):
     assert {(0x5C, 0xC8, 0xFF), (0xC7, 0x9B, 0xFF)} <= colours
 
 
-def test_the_draft_template_runs_from_the_templates_dialog(frontend, comfy):
+def test_the_draft_template_runs_from_the_templates_dialog(frontend, comfy, tiny_models):
     """As it opens, but for a tiny depth network in place of the download, and a small frame."""
     page = frontend.page
     # The test server lacks the package of ComfyUI's own templates, whose lists the dialog asks for.
@@ -115,6 +114,6 @@ def test_the_draft_template_runs_from_the_templates_dialog(frontend, comfy):
     page.get_by_role("dialog").get_by_text("Photo to video - draft", exact=True).click()
     expect(page.get_by_role("dialog")).to_have_count(0)
     page.wait_for_function("app.graph.findNodesByType('DollyLoopFillHoles').length > 0")
-    for node, widget, value in (("LoadDepthModel", "model", tiny_depth_model(comfy)), ("FramePhoto", "width", 96)):
+    for node, widget, value in (("LoadDepthModel", "model", "tiny"), ("FramePhoto", "width", 96)):
         frontend.on_node(f"DollyLoop{node}", f"node.widgets.find((w) => w.name === '{widget}').value = value", value)
     assert comfy.wait(frontend.run()).video().shape == (53, 3, 96, 96)

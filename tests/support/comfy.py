@@ -186,12 +186,6 @@ class Comfy:
     def value(self, output):
         return self.values(output)[0]
 
-    def with_defaults(self, class_type, /, **inputs):
-        """A node whose other required widgets have their defaults."""
-        for name, (_, options) in self.object_info[class_type]["input"]["required"].items():
-            inputs.setdefault(name, options.get("default", options.get("options", [None])[0]))
-        return node(class_type, **inputs)
-
     def constant(self, value):
         """A node whose output is `value`: tensors, numbers and containers of them. It fits any socket."""
         name = f"{uuid.uuid4().hex}.pt"

@@ -268,3 +268,11 @@ def test_the_focus_is_where_the_cameras_look_or_else_beyond_their_reach(tmp_path
     metres = load_path(tmp_path / "a.npy", focus=50, scale=0.01)
     assert metres.focus == pytest.approx(0.5)
     torch.testing.assert_close(metres.positions * 100, torch.tensor(poses[:, :3, 3]), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("model", [None, ""])
+def test_a_blank_camera_model_is_a_pinhole(tmp_path, model):
+    frame = {"file_path": "a.png", "transform_matrix": np.eye(4).tolist()}
+    document = {"camera_model": model, "w": 200, "h": 100, "fl_x": 150, "frames": [frame]}
+    (tmp_path / "transforms.json").write_text(json.dumps(document))
+    assert load_path(tmp_path / "transforms.json").intrinsics[0].diagonal().tolist() == [0.75, 1.5, 1]

@@ -79,10 +79,12 @@ def check_frame_number(frame: int, count: int) -> None:
 def encode_given(model: Denoiser, given: Mapping[int, Tensor] | None, count: int) -> dict[int, Tensor]:
     for frame, image in (given or {}).items():
         check_frame_number(frame, count)
-        if image.shape != (3, *model.size) or not image.isfinite().all():
+        if not image.isfinite().all():
+            raise DollyLoopError(f"The image for frame {frame} holds NaN or infinity; give one with finite pixels.")
+        if image.shape != (3, *model.size):
             raise DollyLoopError(
                 f"The image given for frame {frame} has the shape {tuple(image.shape)}, but it must be "
-                f"{(3, *model.size)} and finite; pin_photos makes such images from any photo."
+                f"{(3, *model.size)}; pin_photos makes such images from any photo."
             )
     return {frame: model.encode(image[None].float())[0] for frame, image in (given or {}).items()}
 

@@ -87,7 +87,7 @@ def _require_pinhole(model: str) -> None:
 
 
 def _lens(values: dict[str, Any], notes: list[str]) -> tuple[float, ...] | None:
-    _require_pinhole("fisheye" if values.get("is_fisheye") else str(values.get("camera_model", "opencv")))
+    _require_pinhole("fisheye" if values.get("is_fisheye") else str(values.get("camera_model") or "opencv"))
     if any(values.get(key) for key in ("k1", "k2", "p1", "p2")):
         notes.append("Left out the lens distortion.")
     if "fl_x" in values and ("w" in values or "cx" in values):

@@ -38,7 +38,7 @@ def _from_geometry(geometry: dict[str, Any]) -> list[Depth]:
 
 
 def _from_image(image: Tensor, kind: str, depth_range: float) -> list[Depth]:
-    values = from_comfy_images(image) if image.ndim == 4 else image.reshape(-1, 1, *image.shape[-2:])
+    values = image.movedim(-1, 1)[:, :3] if image.ndim == 4 else image.reshape(-1, 1, *image.shape[-2:])
     if (values[:, 0] - values[:, -1]).nan_to_num().abs().mean() > 0.05 and values[:, 1:].any():
         raise DollyLoopError("The depth image is in colour, but it must be grey; turn the depth node's colour map off.")
     return [

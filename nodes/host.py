@@ -19,6 +19,10 @@ Network = TypeVar("Network", bound=torch.nn.Module)
 
 
 def from_comfy_images(images: Tensor) -> Tensor:  # (T, H, W, C) -> (T, 3, H, W), a view
+    if not images.numel() or not images.sum(dtype=torch.float32).isfinite():
+        raise DollyLoopError(
+            "Got an empty batch of images, or NaN or infinite pixels; if a VAE made them, run it in float32."
+        )
     frames = images.movedim(-1, 1)
     return frames[:, :3] if frames.shape[1] >= 3 else frames[:, :1].expand(-1, 3, -1, -1)
 

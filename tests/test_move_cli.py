@@ -44,7 +44,8 @@ def test_the_readmes_command_with_the_real_zoedepth(tmp_path):
     assert "no diffusion model" in done.stderr and "53/53" in done.stderr
     video = frames(tmp_path / "out.mp4")
     assert video.shape == (53, 3, 400, 600) and psnr(video[0], read_photo(COFFEE).image) > 31
-    assert sharpness(video[-1]) > 0.8 * sharpness(video[0])
+    cup = video[..., 20:330, 190:400]  # which the orbit keeps in view
+    assert sharpness(cup[-1]) > 0.8 * sharpness(cup[0])
     assert sharpness(video[-1, ..., -60:]) > 0.6 * sharpness(video[0, ..., -60:])
     score = score_video(video, parse_moves("orbit left 12"))
     assert score["eae"] < 0.001 and score["fpa"] > 0.8
@@ -115,6 +116,7 @@ def test_a_dataset_is_written_beside_the_video(move, tmp_path):
         (["--nearest", 1], "nearest distance is 1"),
         (["--device", "abacus"], "'abacus' is not available"),
         (["-o", "out.gif"], "Cannot write a video as .gif"),
+        (["-o", "x" * 300], "too long"),
         (["-o", CHECKOUT / "examples"], "holds "),
         (["--refine", "svd", "--svd-model", CHECKOUT / "examples"], "Cannot load the video model"),
     ],

@@ -1,3 +1,6 @@
+from pathlib import Path
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -99,6 +102,14 @@ def test_a_failed_run_leaves_the_old_output_whole(tmp_path, name, fault):
     with pytest.raises((DollyLoopError, KeyboardInterrupt)):
         write_video(failing(), tmp_path / name, 24)
     assert {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()} == before
+
+
+def test_a_finished_video_is_kept_when_the_old_one_is_locked(tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "replace", mock.Mock(side_effect=PermissionError("in use")))
+    with pytest.raises(DollyLoopError, match="the finished one is kept as"):
+        write_video(PIXELS[None], tmp_path / "out.mp4", 24)
+    (kept,) = tmp_path.rglob("out.mp4")
+    assert len(list(read_video(kept))) == 1
 
 
 def test_a_folder_of_frames_is_replaced_whole_but_never_a_users_own(tmp_path):

@@ -182,6 +182,15 @@ def test_a_chunk_of_the_wrong_size_or_a_batch_of_photos_is_refused(comfy):
         )
 
 
+def test_an_empty_scene_and_broken_pixels_are_explained(comfy):
+    begin, *_ = draft_loop(comfy, 3)
+    with pytest.raises(ComfyError, match="through Add View first"):
+        comfy.value(ours(comfy, "SplatWarp", scene=begin[3], path=begin[2]))
+    for frames in (torch.full((1, 8, 8, 3), torch.nan), torch.zeros(0, 8, 8, 3)):
+        with pytest.raises(ComfyError, match="run it in float32"):
+            comfy.value(ours(comfy, "LabAnchor", frames=comfy.constant(frames), reference=begin[1]))
+
+
 def test_a_cancelled_loop_leaves_the_server_usable(comfy):
     begin, view, warped = draft_loop(comfy, 4000, "pan left 40")
     queued = comfy.queue(node("TestProbe", value=ended(comfy, begin, view, warped)))

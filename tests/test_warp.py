@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from dollyloop.core import DollyLoopError, View, parse_moves, warp
-from dollyloop.core.scene.filters import dilate, erode, resize, sample
+from dollyloop.core.scene.filters import blur, dilate, erode, halve, resize, sample
 from dollyloop.core.scene.selection import MOST_VIEWS, Selector
 from support.motorcycle import motorcycle
 from support.raycast import Room, psnr
@@ -167,8 +167,11 @@ def test_bad_scenes_are_refused():
         warp([view], along("hold", 100_000), size=(8192, 8192))
 
 
-def test_the_quick_filters_equal_torchs_own():
-    values = torch.rand(2, 1, 37, 53, generator=torch.Generator().manual_seed(0))
+def test_the_quick_filters_equal_torchs_own(device):
+    values = torch.rand(2, 1, 37, 53, generator=torch.Generator().manual_seed(0)).to(device)
+    assert torch.allclose(halve(values), F.avg_pool2d(F.pad(values, (0, 1, 0, 1), "replicate"), 2), atol=1e-6)
+    wide = F.pad(values, (0, 300, 0, 0), "replicate")  # which is blurred by shifts, not by products
+    assert torch.allclose(blur(values, 3)[..., :49], blur(wide, 3)[..., :49], atol=1e-5)
     for radius in (1, 2, 5, 60):
         assert torch.equal(dilate(values, radius), F.max_pool2d(values, 2 * radius + 1, 1, radius))
     assert torch.allclose(resize(values, (400, 500)), F.interpolate(values, (400, 500), mode="bilinear"), atol=1e-5)

@@ -16,7 +16,7 @@ def check_writable(target: Path, *, ours: str | None = None) -> None:
 
     With `ours`, the target is a folder. One that exists is replaced only if that pattern matches every file in it.
     """
-    parent = next(folder for folder in target.absolute().parents if folder.exists())
+    parent = next((folder for folder in target.absolute().parents if folder.exists()), target)
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise DollyLoopError(f"Cannot write {target}, since {parent} is no writable folder; choose another output.")
     if not target.exists():
@@ -39,16 +39,23 @@ def replacing(target: Path, *, ours: str | None = None) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(prefix=".dollyloop-", dir=target.parent))
+        draft = scratch / "new" / target.name
         try:
-            draft = scratch / "new" / target.name
             (draft if ours else draft.parent).mkdir(parents=True)
             yield draft
+        except BaseException:
+            shutil.rmtree(scratch, ignore_errors=True)
+            raise
+        try:
             if ours and target.exists():
                 check_writable(target, ours=ours)
                 target.replace(scratch / "old")
             draft.replace(target)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        except (OSError, DollyLoopError) as error:  # on Windows, a player that has the old file open is enough
+            raise DollyLoopError(
+                f"Could not replace {target} ({error}); the finished one is kept as {draft}."
+            ) from error
+        shutil.rmtree(scratch, ignore_errors=True)
     except OSError as error:
         raise DollyLoopError(
             f"Could not write {target} ({error.strerror or error}); free some space or choose another output."

@@ -15,7 +15,10 @@ from ..errors import DollyLoopError
 from .atomic import check_writable, replacing
 from .photo import read_photo
 
-_H264 = ("libx264", {"crf": "16", "preset": "veryfast"})
+_H264 = (
+    "libx264",
+    {"crf": "16", "preset": "veryfast", "x264-params": "cpu-independent=1"},
+)  # the last, to be repeatable
 CODECS = {
     ".mp4": _H264,
     ".mov": _H264,

@@ -34,6 +34,6 @@ def load_pipeline(kind: str, role: str, name: str, device: torch.device, **overr
         ) from error
     with loading(role, name):
         dtype = torch.float32 if device.type == "cpu" else torch.float16
-        pipeline = getattr(diffusers, kind).from_pretrained(name, torch_dtype=dtype, **overrides)
+        pipeline = getattr(diffusers, kind).from_pretrained(name, dtype=dtype, **overrides)
     pipeline.set_progress_bar_config(disable=True)
     return pipeline.to(device)

@@ -114,6 +114,8 @@ def add_view(
 
 def fit_to_scene(path: CameraPath, scene: Scene, size: Size | None = None) -> CameraPath:
     """The path for frames of `size`, by default the photo's. With no lens of its own, it takes the photo's."""
+    if not scene:
+        raise DollyLoopError("The scene has no view yet, as in a loop's first chunk; pass it through Add View first.")
     return path.fitted(scene[0].size, photo_focal=scene[0].camera.focal).fitted(size or scene[0].size)
 
 

@@ -1,6 +1,7 @@
 """Image filters over the last two dimensions, from shifts and pyramids: on a CPU far quicker than pooling layers."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -11,6 +12,9 @@ from ..cameras.geometry import Size
 
 
 def _extreme(values: Tensor, radius: int, pick: Callable[..., Tensor]) -> Tensor:
+    if not values.is_cpu and values.is_floating_point() and values.numel() < 2**21:  # a GPU prefers few launches
+        sign, planes = 1 if pick is torch.maximum else -1, values.reshape(-1, 1, *values.shape[-2:])
+        return (sign * F.max_pool2d(sign * planes, 2 * radius + 1, 1, radius)).view(values.shape)
     for dim in (-1, -2):
         length, reached = values.shape[dim], 0
         while reached < radius and length > 1:
@@ -55,6 +59,9 @@ def resize(values: Tensor, size: Size, mode: str = "bilinear") -> Tensor:
 
 def halve(values: Tensor, pick: Callable[[Tensor, Tensor], Tensor] | None = None) -> Tensor:
     """The mean of each 2x2 block, or its `pick`. An odd side repeats its last pixel."""
+    if not values.is_cpu and pick is None:
+        halved = F.avg_pool2d(values.reshape(-1, 1, *values.shape[-2:]), 2, ceil_mode=True)
+        return halved.view(*values.shape[:-2], *halved.shape[-2:])
     for dim in (-2, -1):
         if values.shape[dim] % 2:
             values = torch.cat([values, values.narrow(dim, -1, 1)], dim)
@@ -65,12 +72,23 @@ def halve(values: Tensor, pick: Callable[[Tensor, Tensor], Tensor] | None = None
 
 def blur(values: Tensor, passes: int = 1) -> Tensor:
     """A binomial blur, whose variance is `passes` / 2."""
+    if max(values.shape[-2:]) <= 256:  # on a small picture, two products do all passes at once
+        down, across = (_blur_matrix(length, passes, values.device).to(values.dtype) for length in values.shape[-2:])
+        return down @ values @ across
     for _ in range(passes):
         for dim in (-1, -2):
             padded = torch.cat([values.narrow(dim, 0, 1), values, values.narrow(dim, -1, 1)], dim)
             length = values.shape[dim]
             values = padded.narrow(dim, 0, length).lerp(padded.narrow(dim, 2, length), 0.5).lerp_(values, 0.5)
     return values
+
+
+@lru_cache(256)
+def _blur_matrix(length: int, passes: int, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        one = torch.eye(length)
+        one = (one[[0, *range(length - 1)]] + 2 * one + one[[*range(1, length), -1]]) / 4
+        return torch.linalg.matrix_power(one, passes).to(device)
 
 
 def spread(values: Tensor, weight: Tensor) -> Tensor:  # (C, H, W), (H, W) in 0..1

@@ -30,6 +30,8 @@ class View:
             )
         if not self.image.is_floating_point():
             raise DollyLoopError(f"The image is {self.image.dtype}, but a view needs floats in 0..1; divide it by 255.")
+        if self.image.sum(dtype=torch.float32).isnan():
+            raise DollyLoopError("The image has NaN pixels, but a view needs colours in 0..1; check what made it.")
         camera = self.camera
         object.__setattr__(self, "world_from_camera", camera.world_from_camera[0])
         object.__setattr__(self, "intrinsics", camera.intrinsics[0])

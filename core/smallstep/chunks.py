@@ -47,7 +47,7 @@ class Chunk(NamedTuple):
 def plan_chunks(path: CameraPath, limits: Limits | None = None) -> tuple[Chunk, ...]:
     """Chunks of exactly `limits.length` cameras, each starting where the last ended, that hold every frame once."""
     limits = limits or Limits()
-    costs = _costs(path, limits).tolist()
+    costs = motion_costs(path, limits).tolist()
     check_range("number of chunks that this path needs", math.ceil(sum(costs)), 0, MAX_FRAMES)
     steps = []  # where each ends, and the share of a chunk's motion that it takes
     for frame, cost in enumerate(costs):
@@ -65,7 +65,8 @@ def plan_chunks(path: CameraPath, limits: Limits | None = None) -> tuple[Chunk, 
     return (*chunks, _padded(start, taken or [(0.0, 0.0)], limits.length))
 
 
-def _costs(path: CameraPath, limits: Limits) -> Tensor:  # (T - 1,)
+def motion_costs(path: CameraPath, limits: Limits) -> Tensor:  # (T - 1,)
+    """The share of one chunk's motion that each step from frame to frame takes."""
     poses = path.world_from_camera.double()
     step = invert(poses[:-1]) @ poses[1:]
     allowed = torch.tensor([limits.travel, limits.rise, limits.travel]) * path.focus

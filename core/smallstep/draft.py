@@ -16,7 +16,7 @@ from ..scene.patches import fill_with_patches
 from ..scene.view import Scene, View
 from ..scene.warp import warp
 from ..seeds import keyed_generator
-from .chunks import Chunk, Limits, plan_chunks
+from .chunks import Chunk, Limits, motion_costs
 from .survey import farthest_view
 
 _WORTH_FILLING = (1e-4, 0.005, 0.005)  # the share of a frame's holes for each further view in one stretch
@@ -26,7 +26,10 @@ _OVERSCAN = 0.05  # on each side of a filled view, for the frames around it
 
 def draft_chunks(path: CameraPath) -> tuple[Chunk, ...]:
     """The stretches that each get their own fill: limited by motion, since no video model limits their length."""
-    return plan_chunks(path, Limits(length=min(max(len(path), 2), 1000), degrees=20, travel=0.35, rise=0.25))
+    travelled = motion_costs(path, Limits(degrees=20, travel=0.35, rise=0.25)).cumsum(0)
+    stretches = F.pad(travelled, (1, 0)).sub(1e-3).ceil().clamp(min=1)
+    counts = stretches.unique_consecutive(return_counts=True)[1].tolist()
+    return tuple(map(Chunk, torch.arange(len(path), dtype=torch.float64).split(counts)))
 
 
 def fill_scene(
@@ -42,7 +45,7 @@ def fill_scene(
         raise DollyLoopError("The scene is a clip, whose holes change with every frame; connect it to Splat Warp.")
     for index, chunk in enumerate(draft_chunks(path)):
         for attempt, worth in enumerate(_WORTH_FILLING):
-            camera, share = farthest_view(scene, path.at(chunk.times))
+            camera, share = farthest_view(scene, path[chunk.times.long()])
             if share < worth:
                 break
             scene = with_generated(scene, _filled(scene, camera, keyed_generator(seed, index, attempt), device))

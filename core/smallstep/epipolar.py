@@ -4,8 +4,9 @@ All of a frame's lines pass through one point of the first frame, so they differ
 nearly coincide share one set of keys, and the whole frame becomes one small batched attention.
 """
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -23,7 +24,7 @@ _STILL = 1e-3  # a baseline below this share of the focus distance moves nothing
 
 
 class _Lines(NamedTuple):
-    """One frame's geometry: B blocks of Q queries, each block with S points in the first frame."""
+    """B blocks of Q queries, each block with S points in the first frame."""
 
     queries: Tensor  # (B, Q) pixel numbers, padded with h * w
     taps: Tensor  # (4, B, S) the pixels around each point
@@ -39,7 +40,7 @@ class EpipolarAttention:
         if samples is not None:
             check_range("number of samples on a line", samples, 1, 1024)
         self.path, self.alpha, self._samples = path, alpha, samples
-        self._lines: dict[tuple[Size, torch.device], list[_Lines]] = {}
+        self._lines: dict[tuple[Size, torch.device, torch.dtype], list[_Lines]] = {}
 
     def blended(self, q: Tensor, k: Tensor, v: Tensor, size: Size, heads: int, plain: Callable[[], Tensor]) -> Tensor:
         """Equation 1, with `plain` as the ordinary attention, for any number of guidance branches in one batch."""
@@ -56,16 +57,20 @@ class EpipolarAttention:
                 f"Got features of shape {tuple(q.shape)}, but {len(self.path)} cameras at {size[1]}x{size[0]} need "
                 f"({len(self.path)}, {size[0] * size[1]}, a multiple of {heads}); give one camera for each frame."
             )
-        if (size, q.device) not in self._lines:
-            planned = (_lines(self.path, frame, size, self._samples) for frame in range(1, len(q)))
-            self._lines[size, q.device] = [_Lines(*(part.to(q.device) for part in each)) for each in planned]
-        # The first frame, and each query whose line misses it, keeps its own value. One spare row takes the padding.
-        result = F.pad(v, (0, 0, 0, 1))
-        for frame, lines in enumerate(self._lines[size, q.device], 1):
-            if lines.queries.numel():
-                attended = _attend(q[frame], k[0], v[0], lines, heads)
-                result[frame].index_copy_(0, lines.queries.flatten(), attended.flatten(0, 1))
-        return result[:, :-1]
+        key = (size, q.device, q.dtype)
+        if key not in self._lines:
+            planned = [_lines(self.path, frame, size, self._samples) for frame in range(1, len(q))]
+            self._lines[key] = [  # a CPU wants a group to fit its cache, and a GPU wants few launches
+                _Lines(*(part.to(q.device, q.dtype if part.is_floating_point() else None) for part in lines))
+                for lines in _grouped(planned, len(q[0]), 2**11 if q.is_cpu else 2**15)
+            ]
+        # The first frame, and each query whose line misses it, keeps its own value. Its first row takes the padding.
+        result = v.clone(memory_format=torch.contiguous_format)
+        queries, first = q.flatten(0, 1), torch.cat([k[0], v[0]], 1)
+        for lines in self._lines[key]:
+            result.flatten(0, 1).index_copy_(0, lines.queries.flatten(), _attend(queries, first, lines, heads))
+        result[0, 0] = v[0, 0]
+        return result
 
 
 def epipolar_attention(
@@ -75,23 +80,39 @@ def epipolar_attention(
     return EpipolarAttention(path, samples=samples)(q, k, v, (size[0], size[1]), heads)
 
 
-def _attend(q: Tensor, k: Tensor, v: Tensor, lines: _Lines, heads: int) -> Tensor:  # (N, C) each -> (B, Q, C)
-    def sampled(features: Tensor) -> Tensor:
-        corners = (features.index_select(0, taps.flatten()).unflatten(0, taps.shape) for taps in lines.taps)
-        weights = lines.weights.to(features.dtype)
-        total = next(corners).mul_(weights[0])
-        for corner, weight in zip(corners, weights[1:]):
-            total.addcmul_(corner, weight)
-        return total
-
+def _attend(q: Tensor, first: Tensor, lines: _Lines, heads: int) -> Tensor:
+    """(T * N, C) queries, and the first frame's keys and values side by side, (N, 2 C). Returns (B * Q, C)."""
+    corners = (first.index_select(0, taps.flatten()).unflatten(0, taps.shape) for taps in lines.taps)
+    sampled = next(corners).mul_(lines.weights[0])
+    for weight in lines.weights[1:]:
+        sampled.addcmul_(next(corners), weight)
+    keys, values = sampled.unflatten(2, (2, heads, -1)).unbind(2)
     if lines.taps.shape[2] == 1:
-        return sampled(v).expand(-1, lines.queries.shape[1], -1)
-    queries = q.index_select(0, lines.queries.clamp(max=len(q) - 1).flatten()).unflatten(0, lines.queries.shape)
-    queries, keys, values = (each.unflatten(2, (heads, -1)) for each in (queries, sampled(k), sampled(v)))
+        return values.expand(-1, lines.queries.shape[1], -1, -1).flatten(2).flatten(0, 1)
+    queries = q.index_select(0, lines.queries.flatten()).view(*lines.queries.shape, heads, -1)
     for each in (queries, keys):
-        each.div_(torch.linalg.vector_norm(each, dim=-1, keepdim=True).clamp(min=1e-4))
+        each.div_(torch.linalg.vector_norm(each, dim=-1, keepdim=True).clamp_(min=1e-4))
     queries, keys, values = (each.transpose(1, 2) for each in (queries, keys, values))
-    return F.scaled_dot_product_attention(queries, keys, values, scale=_SHARPNESS).transpose(1, 2).flatten(2)
+    attended = F.scaled_dot_product_attention(queries, keys, values, scale=_SHARPNESS)
+    return attended.transpose(1, 2).flatten(2).flatten(0, 1)
+
+
+def _grouped(frames: list[_Lines], pixels: int, most: int) -> Iterator[_Lines]:
+    """The lines of frames 1 on, in groups of `most` points. Queries become rows of the chunk, and padding row 0."""
+    numbered = [
+        lines._replace(queries=(lines.queries + frame * pixels) * (lines.queries < pixels))
+        for frame, lines in enumerate(frames, 1)
+        if lines.queries.numel()
+    ]
+    for samples, alike in itertools.groupby(numbered, lambda lines: lines.taps.shape[2]):
+        queries, taps, weights = zip(*alike)
+        width = max(each.shape[1] for each in queries)
+        table, blocks = (
+            torch.cat([F.pad(each, (0, width - each.shape[1])) for each in queries]),
+            max(most // samples, 1),
+        )
+        parts = table.split(blocks), torch.cat(taps, 1).split(blocks, 1), torch.cat(weights, 1).split(blocks, 1)
+        yield from map(_Lines._make, zip(*parts))
 
 
 def _lines(path: CameraPath, frame: int, size: Size, samples: int | None) -> _Lines:

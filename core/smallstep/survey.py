@@ -40,9 +40,10 @@ class Survey(NamedTuple):
 
 
 def survey(scene: Scene, path: CameraPath, chunks: Sequence[Chunk]) -> Survey:
-    times = torch.stack([chunk.times[_probes(len(chunk.times))] for chunk in chunks])
-    holes = torch.cat([_hole_shares(scene, path.at(part)) for part in times.flatten().split(10_000)])
-    return Survey(chunks, holes.view_as(times).amax(1).tolist(), _collisions(scene, path))
+    times = [chunk.times[_probes(len(chunk.times))] for chunk in chunks]
+    holes = torch.cat([_hole_shares(scene, path.at(part)) for part in torch.cat(times).split(10_000)])
+    worst = [float(each.max()) for each in holes.split([len(each) for each in times])]
+    return Survey(chunks, worst, _collisions(scene, path))
 
 
 def farthest_view(scene: Scene, path: CameraPath) -> tuple[CameraPath, float]:

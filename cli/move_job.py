@@ -1,0 +1,145 @@
+"""What `dollyloop move` does once its options are read."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from ..core.cameras.path import CameraPath
+from ..core.devices import pick_device
+from ..core.errors import DollyLoopError, check_range
+from ..core.files.dataset import check_dataset_output, saving_dataset
+from ..core.files.photo import read_photo
+from ..core.files.resume import Resume
+from ..core.files.video import check_video_output, write_video
+from ..core.models.depth import DEFAULT_DEPTH_MODEL, load_depth_model
+from ..core.models.inpaint import DEFAULT_INPAINTER, Inpainter, load_inpainter
+from ..core.models.svd import DEFAULT_SVD, SIZE_MULTIPLE, SvdRefiner, load_svd
+from ..core.scene.build import start_scene
+from ..core.scene.depth import Depth
+from ..core.scene.framing import DEFAULT_SIDE, frame_photo, frame_size
+from ..core.scene.view import Scene
+from ..core.scene.warp import warp_batches
+from ..core.smallstep.chunks import plan_chunks
+from ..core.smallstep.draft import draft_chunks, fill_scene
+from ..core.smallstep.loop import Loop
+from ..core.smallstep.refine import RECIPES, Networks
+from ..core.smallstep.run import run_chunks
+from ..core.smallstep.survey import survey
+from .paths import check_apart, path_from
+
+_REFINE_ONLY = ("prompt", "recipe", "svd_model", "inpaint_model", "epipolar_alpha")
+_DECISIVE = ("seed", "depth_model", "depth_output", "nearest", *_REFINE_ONLY)
+
+KeepViews = Callable[[Scene], object]
+
+
+def run(options: argparse.Namespace) -> None:
+    device = pick_device(options.device)
+    photo, path = _checked_inputs(options)
+    chunks = plan_chunks(path) if options.refine or options.check else draft_chunks(path)
+    resume = None
+    if options.refine and not options.check:
+        settings = {"photo": photo, "path": path} | {name: getattr(options, name) for name in _DECISIVE}
+        resume = Resume(options.output, settings, restart=options.restart)
+        diffusion = _diffusion_models(options, device)
+    elif not options.check:
+        _say("Draft: holes get the photo's own texture, and no diffusion model runs (--refine svd adds one).")
+    depth = _depth_model(options, device)
+    _say("Estimating depth.")
+    scene, path = start_scene(photo.to(device), depth(photo.to(device)), path)
+    found = survey(scene, path, chunks)
+    if options.check:
+        print(found.report())
+        return
+    _say(found.report(most=4))
+
+    with ExitStack() as stack:
+        dataset = stack.enter_context(saving_dataset(options.dataset, path)) if options.dataset else None
+        keep: KeepViews = dataset.add_views if dataset else lambda views: None
+        if resume:
+            loop = Loop.begin(scene[0].image, path, seed=options.seed)
+            frames = _refined(loop, depth, *diffusion, options.recipe or "dollyloop", resume, keep)
+        else:
+            frames = _draft(scene, path, options.seed, keep)
+        write_video(dataset.recording(frames) if dataset else frames, options.output, path.fps)
+    if resume:
+        resume.clear()
+    _say(f"Wrote {len(path)} frame{'s' * (len(path) > 1)} of {photo.shape[2]}x{photo.shape[1]} to {options.output}.")
+
+
+def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
+    """Everything that can be refused without a model."""
+    wanted, multiple = options.size or (0, 0), SIZE_MULTIPLE if options.refine else 1
+    if unused := [name for name in _REFINE_ONLY if getattr(options, name) is not None and not options.refine]:
+        raise DollyLoopError(f"--{unused[0].replace('_', '-')} has no effect on a draft; add --refine svd, or drop it.")
+    nearest = frame_size((wanted[0] or 1, wanted[1] or 1), wanted, multiple)  # refuses a size beyond the limits
+    if any(side % multiple for side in wanted):
+        raise DollyLoopError(
+            f"The size is {wanted[1]}x{wanted[0]}, but SVD needs multiples of {multiple}; "
+            f"try {wanted[1] and nearest[1]}x{wanted[0] and nearest[0]}."
+        )
+    check_range("epipolar attention's alpha", options.epipolar_alpha or 0, 0, 1)
+    check_range("nearest distance", options.nearest or 0, 0, 0.99)
+    check_video_output(options.output)
+    if options.dataset:
+        check_dataset_output(options.dataset)
+    check_apart(options, [options.output, options.dataset], [options.photo])
+    path = path_from(options)
+    photo = read_photo(options.photo, shorter_side=max(*wanted, 0) or DEFAULT_SIDE)
+    own = (photo.image.shape[1], photo.image.shape[2])
+    size = wanted if all(wanted) else frame_size(own, wanted, max(multiple, 2), enlarge=bool(options.refine))
+    return frame_photo(photo.image, path, size, focal=photo.focal, subject=options.subject)
+
+
+def _depth_model(options: argparse.Namespace, device: torch.device) -> Callable[[Tensor], Depth]:
+    name = options.depth_model or DEFAULT_DEPTH_MODEL
+    _say(f"Loading {name}, which the first run downloads.")
+    model = load_depth_model(name, output=options.depth_output or "auto").to(device)
+    return model if options.nearest is None else partial(model, nearest=options.nearest)
+
+
+def _diffusion_models(options: argparse.Namespace, device: torch.device) -> tuple[Inpainter, SvdRefiner]:
+    svd = load_svd(options.svd_model or DEFAULT_SVD, device)
+    if options.epipolar_alpha is not None:
+        svd.alpha = options.epipolar_alpha
+    return load_inpainter(options.inpaint_model or DEFAULT_INPAINTER, device, options.prompt or ""), svd
+
+
+def _draft(scene: Scene, path: CameraPath, seed: int, keep: KeepViews) -> Iterator[Tensor]:
+    with tqdm(desc="Filling holes", total=len(draft_chunks(path)), unit="chunk") as bar:
+        scene = fill_scene(scene, path, seed=seed, on_chunk=bar.update)
+    keep(scene)
+    frames = (frame for batch in warp_batches(scene, path) for frame in batch.image)
+    yield from tqdm(frames, "Rendering", len(path), unit="frame")
+
+
+def _refined(
+    loop: Loop,
+    depth: Callable[[Tensor], Depth],
+    inpainter: Inpainter,
+    svd: SvdRefiner,
+    recipe: str,
+    resume: Resume,
+    keep: KeepViews,
+) -> Iterator[Tensor]:
+    newest = -1
+    with tqdm(desc="Chunks", total=len(loop.chunks), unit="chunk") as bar, tqdm(desc="Denoising", unit="step") as steps:
+        inpainter.on_step = svd.on_step = steps.update
+
+        def advanced(loop: Loop) -> None:
+            nonlocal newest
+            keep(tuple(view for view in loop.scene if view.generation > newest or recipe == "paper"))
+            newest = loop.scene[-1].generation
+            bar.update(loop.index - bar.n)
+
+        yield from run_chunks(loop, Networks(depth, inpainter, svd), RECIPES[recipe], resume=resume, on_chunk=advanced)
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)

@@ -1,12 +1,32 @@
 """One thin ComfyUI node per stage: each converts, calls `core` and converts back."""
 
-import pkgutil
-from importlib import import_module
-
 from comfy_api.latest import ComfyExtension, io
+
+from . import (
+    add_view,
+    anchor,
+    camera_files,
+    camera_path,
+    camera_types,
+    chunk_loop,
+    depth,
+    editor,
+    epipolar,
+    framing,
+    samplers,
+    score,
+    stitching,
+    warp,
+)
+
+_MODULES = (
+    *(camera_path, editor, camera_files, camera_types),
+    *(framing, depth, add_view, warp, anchor),
+    *(chunk_loop, epipolar),
+    *(stitching, samplers, score),
+)
 
 
 class DollyLoop(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        modules = [import_module(f".{found.name}", __name__) for found in pkgutil.iter_modules(__path__)]
-        return [node for module in modules for node in getattr(module, "NODES", [])]
+        return [node for module in _MODULES for node in module.NODES]

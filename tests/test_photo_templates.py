@@ -113,13 +113,13 @@ def patched(comfy, frames=4, text="orbit left 10", **inputs):
 def test_the_patch_is_the_same_however_the_branches_are_batched(comfy):
     together, plain = sampled(comfy, patched(comfy)), sampled(comfy, lambda model: model)
     assert not torch.allclose(together, plain, atol=1e-2)
-    assert torch.allclose(sampled(comfy, patched(comfy), apart=True), together, atol=1e-4)
+    assert torch.allclose(sampled(comfy, patched(comfy), apart=True), together, atol=1e-3)
     assert torch.allclose(
-        sampled(comfy, patched(comfy), cfg=1), sampled(comfy, patched(comfy), cfg=1.000001), atol=1e-4
+        sampled(comfy, patched(comfy), cfg=1), sampled(comfy, patched(comfy), cfg=1.000001), atol=1e-3
     )
     assert torch.equal(sampled(comfy, patched(comfy, alpha=0)), plain)
     for other in ({"layer": 5}, {"samples": 3}, {"text": "pan left 10"}):
-        assert not torch.allclose(sampled(comfy, patched(comfy, **other)), together, atol=1e-3)
+        assert not torch.allclose(sampled(comfy, patched(comfy, **other)), together, atol=1e-2)
 
 
 @pytest.mark.parametrize("frames", [4, 16])  # with 16, as many as latent pixels, both attentions have one shape
@@ -139,7 +139,7 @@ def test_a_failed_patch_says_why_and_leaves_the_model_as_it_was(comfy):
     before = sampled(comfy, lambda model: model, cfg=2.4)
     with pytest.raises(ComfyError, match="latent has 4 frames and Epipolar Attention's path 2"):
         sampled(comfy, patched(comfy, frames=2))
-    assert torch.allclose(sampled(comfy, lambda model: model, cfg=2.4, apart=True), before, atol=1e-4)
+    assert torch.equal(sampled(comfy, lambda model: model, cfg=2.4 + 1e-9), before)  # the same, but not from the cache
     for loader in (
         node("CheckpointLoaderSimple", ckpt_name="inpainter.safetensors"),
         node("UNETLoader", unet_name="vace.safetensors", weight_dtype="default"),

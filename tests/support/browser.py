@@ -3,11 +3,14 @@
 import base64
 import io
 import json
+import os
 import shutil
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
@@ -22,7 +25,10 @@ def chromium():
     with sync_playwright() as playwright:
         flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-gpu-compositing"]
         flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        program = shutil.which("chromium") or playwright.chromium.executable_path
+        if not Path(program).exists() and not os.environ.get("CI"):
+            pytest.skip("the browser tests need Chromium: install it, or run `playwright install chromium`")
+        browser = playwright.chromium.launch(executable_path=program, args=flags)
         yield browser
         browser.close()
 

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import pytest
@@ -154,6 +155,16 @@ def test_batches_and_inputs_are_as_frame_by_frame(device):
     before = view.image.clone(), view.depth.clone()
     assert psnr(warp([view], path).image[3], warp([view], path[3]).image[0]) > 55
     assert torch.equal(view.image, before[0]) and torch.equal(view.depth, before[1])
+
+
+def test_strips_equal_the_whole_frame(monkeypatch):
+    path = along("orbit left 10", 3)
+    views = [Room().view(path, SIZE, frame) for frame in (0, 2)]
+    whole, module = warp(views, path[1]), sys.modules[warp.__module__]
+    drawn = module._drawn
+    monkeypatch.setattr(module, "_drawn", lambda *arguments: drawn(*arguments[:-1], 17 * SIZE[1]))
+    for part, expected in zip(warp(views, path[1]), whole):
+        assert torch.allclose(part.float(), expected.float(), atol=1e-5)
 
 
 def test_bad_scenes_are_refused():

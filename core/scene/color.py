@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import DollyLoopError, check_range
-from .filters import blur, resize
+from .filters import blur, empty, resize
 
 _LEVELS = 1024  # of a* and b*, from -128 to 128
 _THUMBNAIL = (64, 64)  # small, so that a loss of sharpness is not taken for a loss of contrast
@@ -57,11 +57,11 @@ def anchor_to_draft(frames: Tensor, draft: Tensor, shared: Tensor | None = None,
         )
     if not strength:
         return frames
-    weight = frames.new_ones(len(frames), *_THUMBNAIL) if shared is None else resize(shared.to(frames), _THUMBNAIL)
+    weight = frames.new_ones(len(frames), *_THUMBNAIL) if shared is None else _thumbnails(shared, frames)
     weight = (weight[:, None] > 0.99).to(frames)
     moments = []
     for pictures in (frames, draft):
-        lab = rgb_to_lab(resize(pictures.to(frames), _THUMBNAIL))
+        lab = rgb_to_lab(_thumbnails(pictures, frames))
         moments.append(torch.stack([(lab**power * weight).mean((2, 3)) for power in range(3)]))
     # Each frame leans on its neighbours, and where it shares nothing, on the whole chunk.
     sums = torch.stack(moments).mT[..., None, :]  # (2, moment, channel, 1, T)
@@ -73,11 +73,15 @@ def anchor_to_draft(frames: Tensor, draft: Tensor, shared: Tensor | None = None,
     return _in_lab(frames, lambda index: lambda lab: lab * gain[index, :, None, None] + offset[index, :, None, None])
 
 
+def _thumbnails(pictures: Tensor, like: Tensor) -> Tensor:
+    return torch.stack([resize(picture.to(like), _THUMBNAIL) for picture in pictures])
+
+
 def _in_lab(frames: Tensor, correction: Callable[[int], Callable[[Tensor], Tensor]]) -> Tensor:
     """Apply each frame's correction, in strips that fit a CPU's cache."""
     from kornia.color import lab_to_rgb, rgb_to_lab
 
-    result = torch.empty_like(frames)
+    result = empty(frames.shape, frames.device, frames.dtype)
     rows = max(2**17 // frames.shape[3], 1) if frames.is_cpu else frames.shape[2]
     for index, (frame, target) in enumerate(zip(frames, result)):
         correct = correction(index)

@@ -1,5 +1,6 @@
 """Image filters over the last two dimensions, from shifts and pyramids: on a CPU far quicker than pooling layers."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -43,18 +44,32 @@ def resize(values: Tensor, size: Size, mode: str = "bilinear") -> Tensor:
     if values.shape[-2:] == size:
         return values
     shrinks = size[0] < values.shape[-2] or size[1] < values.shape[-1]
-    planes = values.reshape(-1, 1, *values.shape[-2:])
     if mode == "bilinear" and values.is_cpu and not shrinks and size[0] * size[1] > 2**17:
-        # The same result, several times quicker: widen the few rows there are, then blend whole rows.
-        height = values.shape[-2]
-        rows = F.interpolate(planes, (height, size[1]), mode=mode).view(-1, size[1])
-        place = ((torch.arange(size[0]) + 0.5) * (height / size[0]) - 0.5).clamp_(0, height - 1)
-        pairs = torch.stack([place.floor(), place.ceil()], 1).long() + torch.arange(len(planes))[:, None, None] * height
-        weights = torch.stack([1 - place.frac(), place.frac()], 1).repeat(len(planes), 1).to(rows.dtype)
-        planes = F.embedding_bag(pairs.flatten(0, 1), rows, mode="sum", per_sample_weights=weights)
-    else:
-        planes = F.interpolate(planes, size, mode=mode, antialias=shrinks and mode != "nearest-exact")
+        return enlarged_rows(values, size, range(size[0]))
+    planes = values.reshape(-1, 1, *values.shape[-2:])
+    planes = F.interpolate(planes, size, mode=mode, antialias=shrinks and mode != "nearest-exact")
     return planes.view(*values.shape[:-2], *size)
+
+
+def enlarged_rows(values: Tensor, size: Size, rows: range) -> Tensor:
+    """Some rows of a bilinear enlargement. On a CPU it is quickest to widen the few rows there are, and blend those."""
+    if not values.is_cpu:
+        return resize(values, size)[..., rows.start : rows.stop, :]
+    place = ((torch.arange(rows.start, rows.stop) + 0.5) * (values.shape[-2] / size[0]) - 0.5).clamp_(
+        0, values.shape[-2] - 1
+    )
+    first, last = int(place[0]), math.ceil(place[-1])
+    planes, count = (
+        values[..., first : last + 1, :].reshape(-1, 1, last + 1 - first, values.shape[-1]),
+        last + 1 - first,
+    )
+    wide = F.interpolate(planes, (count, size[1]), mode="bilinear").view(-1, size[1])
+    pairs = (
+        torch.stack([place.floor(), place.ceil()], 1).long() + torch.arange(len(planes))[:, None, None] * count - first
+    )
+    weights = torch.stack([1 - place.frac(), place.frac()], 1).repeat(len(planes), 1).to(wide.dtype)
+    blended = F.embedding_bag(pairs.flatten(0, 1), wide, mode="sum", per_sample_weights=weights)
+    return blended.view(*values.shape[:-2], len(rows), size[1])
 
 
 def halve(values: Tensor, pick: Callable[[Tensor, Tensor], Tensor] | None = None) -> Tensor:
@@ -113,12 +128,14 @@ def sample(texture: Tensor, grid: Tensor, padding: str = "zeros", mode: str = "b
     return result if len(grid) == batch else result.transpose(0, 1).flatten(1, 2)[None]
 
 
-def empty(shape: tuple[int, ...], device: torch.device) -> Tensor:
-    """Room for float32 values. NumPy asks the system for huge pages, which are quicker both to touch and to read."""
-    return torch.from_numpy(np.empty(shape, np.float32)) if device.type == "cpu" else torch.empty(shape, device=device)
+def empty(shape: tuple[int, ...], device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Like `torch.empty`. NumPy asks the system for huge pages, which are quicker both to touch and to read."""
+    if device.type != "cpu":
+        return torch.empty(shape, dtype=dtype, device=device)
+    return torch.from_numpy(np.empty(math.prod(shape) * dtype.itemsize, np.uint8)).view(dtype).view(shape)
 
 
-def preload(texture: Tensor) -> None:
-    """Pull a texture into the CPU's cache in order. Scattered reads of it then take a third of the time."""
+def preload(texture: Tensor, top: float = 0, bottom: float = 1) -> None:
+    """Pull a band of a texture into the CPU's cache in order. Scattered reads of it then take a third of the time."""
     if texture.is_cpu:
-        texture.sum()
+        texture[..., int(max(top, 0) * texture.shape[-2]) : int(bottom * texture.shape[-2]), :].sum()

@@ -5,7 +5,8 @@ and checks them against the view's depth, so the picture has no cracks and its e
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from ..cameras.geometry import Size, invert
 from ..cameras.path import CameraPath
-from .filters import dilate, erode, preload, resize, sample
+from .filters import dilate, enlarged_rows, erode, preload, sample
 from .layers import FAR, Layers, edge_threshold, steepest_step
 
 _GRID_FROM_IMAGE = torch.tensor([[2.0, 0, -1], [0, 2, -1], [0, 0, 1]], dtype=torch.float64)
@@ -51,26 +52,32 @@ class _Rays(NamedTuple):
         return point[:, :2].mul_(scale), scale.mul_(inverse)
 
 
-def render(layers: Layers, cameras: CameraPath, size: Size, batch: int, *, fill: bool) -> Iterator[Rendering]:
-    """`batch` frames at a time. With `fill`, what the view does not show comes from its backdrop; without, such pixels
-    are arbitrary."""
+def render(
+    layers: Layers, cameras: CameraPath, size: Size, batch: int, *, fill: bool
+) -> Iterator[Callable[[range], Rendering]]:
+    """For every `batch` frames, a function that draws any of their rows.
+
+    With `fill`, what the view does not show comes from its backdrop; without, such pixels are arbitrary.
+    """
     geometry, cells = _geometry(layers, cameras, size)
     back = _backdrop(layers, geometry.turn, geometry.origin, size) if fill else None
     for start in range(0, len(cameras), batch):
         frames = slice(start, start + batch)
-        part = _Geometry(*(each[frames] for each in geometry))
-        yield _frames(layers, part, size, max(cells[frames]), None if back is None else back[frames])
+        part, cell = _Geometry(*(each[frames] for each in geometry)), max(cells[frames])
+        coarse = _rays(part.turn, part.origin, (-(-size[0] // cell), -(-size[1] // cell)))
+        proposals = _propose(layers, part.splat, coarse.direction.shape[2:])
+        preload(layers.smooth)
+        surfaces = [_refine(layers, coarse, each, part.pixel) for each in proposals]
+        yield partial(_draw, layers, part, size, surfaces, None if back is None else back[frames])
 
 
-def _frames(layers: Layers, geometry: _Geometry, size: Size, cell: int, back: Tensor | None) -> Rendering:
-    turn, origin, splat, pixel = geometry
-    coarse = _rays(turn, origin, (-(-size[0] // cell), -(-size[1] // cell)))
-    proposals = _propose(layers, splat, coarse.direction.shape[2:])
-    preload(layers.smooth)
-    near, far = (resize(_refine(layers, coarse, each, pixel), size) for each in proposals)
-
-    rays = _rays(turn, origin, size)
-    preload(layers.inverse)
+def _draw(
+    layers: Layers, geometry: _Geometry, size: Size, surfaces: list[Tensor], back: Tensor | None, rows: range
+) -> Rendering:
+    near, far = (enlarged_rows(each, size, rows) for each in surfaces)
+    rays, pixel = _rays(geometry.turn, geometry.origin, size, rows), geometry.pixel
+    band = rows.start / size[0] - 0.08, rows.stop / size[0] + 0.08  # where these rows mostly lie in the view
+    preload(layers.inverse, *band)
     grid, hit = _meet(layers, rays, far, pixel)
     near_grid, near_hit = _meet(layers, rays, near, pixel)
     grid.lerp_(near_grid, near_hit)
@@ -82,9 +89,9 @@ def _frames(layers: Layers, geometry: _Geometry, size: Size, cell: int, back: Te
     (_, height, _), (_, front_height, _) = layers.atlas.shape, layers.inverse.shape
     grid[:, 1].add_(1).mul_(front_height / height).sub_(1)
     if back is not None:
-        back = resize(back, size)
+        back = enlarged_rows(back, size, rows)
         grid, inverse = back[:, :2].lerp_(grid, hit), back[:, 2:].lerp_(inverse, hit)
-    return Rendering(_colors(layers, grid), inverse.clamp_(min=0).mul_(layers.unit), seen, inset)
+    return Rendering(_colors(layers, grid, band), inverse.clamp_(min=0).mul_(layers.unit), seen, inset)
 
 
 def _geometry(layers: Layers, cameras: CameraPath, size: Size) -> tuple[_Geometry, list[int]]:
@@ -105,8 +112,9 @@ def _geometry(layers: Layers, cameras: CameraPath, size: Size) -> tuple[_Geometr
     return _Geometry(*(each.float().to(layers.atlas.device) for each in parts)), cells.tolist()
 
 
-def _rays(turn: Tensor, origin: Tensor, size: Size) -> _Rays:
+def _rays(turn: Tensor, origin: Tensor, size: Size, rows: range | None = None) -> _Rays:
     y, x = ((torch.arange(n, device=turn.device) + 0.5) * (2 / n) - 1 for n in size)
+    y = y if rows is None else y[rows.start : rows.stop]
     along_x, along_y, constant = turn[..., None, None].unbind(2)
     return _Rays(along_x * x + (along_y * y[:, None] + constant), origin)
 
@@ -183,7 +191,7 @@ def _unrolled(point: Tensor, focal: list[float], extent: tuple[float, float]) ->
     return torch.stack(coordinates, 1)
 
 
-def _colors(layers: Layers, grid: Tensor) -> Tensor:
+def _colors(layers: Layers, grid: Tensor, band: tuple[float, float]) -> Tensor:
     """Sample the atlas. Then move each pixel away from its neighbours' mean, to undo the blur of a bilinear sample (at
     fraction t between pixels its variance is t - t^2), or on a cut towards that mean, to smooth the stair steps."""
     weights = {}
@@ -196,7 +204,8 @@ def _colors(layers: Layers, grid: Tensor) -> Tensor:
             weights[dim] = t.frac_().addcmul_(t, t, value=-1).mul_(-_SHARPEN).lerp_(cut.new_full((), 0.5), cut)
     image = grid.new_empty(len(grid), 3, *grid.shape[2:])
     for texture, channel in zip(layers.atlas.split(1), image.split(1, 1)):
-        preload(texture)
+        for layer in texture.tensor_split([layers.inverse.shape[1]], 1):
+            preload(layer, *band)
         values = sample(texture, grid)
         for dim, weight in weights.items():
             before, middle, after = _neighbours(values, dim)

@@ -11,6 +11,7 @@ from ..cameras.path import CameraPath
 from .view import View
 
 MOST_VIEWS = 8
+CROSSFADE = 0.004  # views whose costs are about this close are mixed, so that no frame pops
 _PROBES = (12, 9)  # rays across and down each frame
 # One more pass through a generative model costs as much as seeing a surface from 36 degrees further round.
 _GENERATION_COST = 0.4
@@ -37,8 +38,10 @@ class Selector:
         apart = ((self._poses[:, :3, 3] - pose[:3, 3]) / self._focus).square().sum(1) + stretch.square()
         turned = (self._poses[:, :3, 2] - pose[:3, 2]).square().sum(1)
         cost = apart + 0.1 * turned + _GENERATION_COST * self._generations + 1e6 * ~overlaps
-        # The most trusted views give the picture. The closest ones hold what was filled in for cameras like this.
-        best, closest = cost.argsort(stable=True)[:2], (apart + turned).argsort(stable=True)[:3]
+        # The most trusted view gives the picture, with its runner-up in a close call. The two closest views hold what
+        # was filled in for cameras like this.
+        best, closest = cost.argsort(stable=True)[:2], (apart + turned).argsort(stable=True)[:2]
+        best = best[cost[best] <= cost[best[0]] + 8 * CROSSFADE]
         chosen = {int(best[0]), *(index for index in torch.cat([best, closest]).tolist() if overlaps[index])}
         # The stretch between two probes counts too, and only for a view that sees both, or a gap could open there.
         seen = covers[0].unflatten(1, _PROBES)

@@ -14,11 +14,10 @@ from ..errors import DollyLoopError, check_memory, check_size
 from .filters import dilate, empty, erode
 from .layers import Layers, known_inverse_depth, prepare
 from .render import Rendering, render
-from .selection import MOST_VIEWS, Selector
+from .selection import CROSSFADE, MOST_VIEWS, Selector
 from .view import View
 
 _SAME_SURFACE = 1.15  # two views' inverse depths within this ratio are one surface, which the better view draws
-_CROSSFADE = 0.004  # in the selector's cost: views that close to each other are mixed, so that no frame pops
 _PLANNED_AT_ONCE = 16  # frames
 _FEATHER = 0.06  # of the way from a view's border to its centre
 
@@ -47,11 +46,8 @@ def warp(
     The work is done on `device`, by default the first view's. The result lies on the first view's device.
     """
     batches = warp_batches(views, path, size=size, device=device)
-    shape, home = (len(path), *(size or views[0].size)), views[0].image.device
-    check_memory(len(path), shape[1:], bytes_per_pixel=17)
-    result = Warp(
-        empty((shape[0], 3, *shape[1:]), home), torch.empty(shape, dtype=torch.bool, device=home), empty(shape, home)
-    )
+    check_memory(len(path), size or views[0].size, bytes_per_pixel=17)
+    result = _room_for(len(path), size or views[0].size, views[0].image.device)
     done = 0
     for batch in batches:
         for whole, part in zip(result, batch):
@@ -93,7 +89,8 @@ def _batches(views: Sequence[View], path: CameraPath, size: Size, device: torch.
         return prepare(views[index], inverse(index), path.focus, finest_focal)
 
     # A CPU is quickest while a batch fits its cache. A GPU wants many frames for each launch.
-    most = max(1, (2**20 if device.type == "cpu" else 2**24) // (size[0] * size[1]))
+    budget = 3 * 2**18 if device.type == "cpu" else 2**24
+    most = max(1, budget // (size[0] * size[1]))
     plans = enumerate(_plans(views, path, size))
     for (own, order), run in itertools.groupby(plans, lambda plan: (plan[1][0], tuple(plan[1][1]))):
         while stretch := list(itertools.islice(run, most * max(_PLANNED_AT_ONCE // most, 1))):
@@ -103,12 +100,36 @@ def _batches(views: Sequence[View], path: CameraPath, size: Size, device: torch.
                 continue
             cameras = path[stretch[0][0] : stretch[-1][0] + 1]
             costs = torch.tensor([list(plan[1].values()) for _, plan in stretch])
-            mixes = (costs.diff() / -_CROSSFADE).sigmoid() * (torch.arange(len(order) - 1) == 0)
-            best, *others = (render(layers(index), cameras, size, most, fill=index == order[0]) for index in order)
-            for result, mix in zip(best, mixes.to(device).split(most)):
-                for other, share in zip(others, mix.T):
-                    result = _combined(result, next(other), share)
-                yield Warp(result.image, result.seen[:, 0] > 0.5, result.inverse[:, 0].reciprocal_())
+            mixes = (costs.diff() / -CROSSFADE).sigmoid() * (torch.arange(len(order) - 1) == 0)
+            views_of = zip(*(render(layers(index), cameras, size, most, fill=index == order[0]) for index in order))
+            for draws, mix in zip(views_of, mixes.to(device).split(most)):
+                yield _drawn(draws, mix, size, budget)
+
+
+def _drawn(draws: Sequence[Callable[[range], Rendering]], mix: Tensor, size: Size, budget: int) -> Warp:
+    """A batch of frames from their views, best first. A frame of more pixels than the `budget` is made in strips."""
+
+    def strip(rows: range) -> Warp:
+        result = draws[0](rows)
+        for draw, share in zip(draws[1:], mix.T):
+            result = _combined(result, draw(rows), share)
+        return Warp(result.image, result.seen[:, 0] > 0.5, result.inverse[:, 0].reciprocal_())
+
+    height = budget // size[1]
+    if height >= size[0]:
+        return strip(range(size[0]))
+    frames = _room_for(len(mix), size, mix.device)
+    for top in range(0, size[0], height):
+        rows = range(max(top - 1, 0), min(top + height + 1, size[0]))  # each pixel looks at its neighbours
+        for whole, part in zip(frames, strip(rows)):
+            whole[..., top : top + height, :] = part[..., top - rows.start :, :][..., :height, :]
+    return frames
+
+
+def _room_for(count: int, size: Size, device: torch.device) -> Warp:
+    return Warp(
+        empty((count, 3, *size), device), empty((count, *size), device, torch.bool), empty((count, *size), device)
+    )
 
 
 def _plans(views: Sequence[View], path: CameraPath, size: Size) -> Iterator[tuple[int | None, dict[int, float]]]:

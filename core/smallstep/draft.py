@@ -12,6 +12,7 @@ from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
 from ..scene.build import with_generated
 from ..scene.filters import blur, dilate, erode, halve, resize
+from ..scene.framing import frame_size
 from ..scene.patches import fill_with_patches
 from ..scene.view import Scene, View
 from ..scene.warp import warp
@@ -63,12 +64,18 @@ def _filled(scene: Scene, camera: CameraPath, generator: torch.Generator, device
     view, holes = View(draft.image[0], draft.depth[0], camera.world_from_camera[0], intrinsics[0]), ~draft.visible[0]
     holes = erode(dilate(holes.float(), 2), 2) > 0
     closest = min(scene, key=lambda other: float((other.world_from_camera - view.world_from_camera).norm()))
-    outside = view.seen_from(closest)[0].abs().amax(0) > 1
-    sketch, inverse = _background(view, holes, closest, ~outside)
-    image = fill_with_patches(sketch, holes, inverse, generator)
+    rough = frame_size(size, multiple=1)  # the sketch is smooth, so a large frame can make it small
+    small = replace(view, image=resize(view.image, rough), depth=resize(view.depth, rough, "nearest-exact"))
+    outside = small.seen_from(closest)[0].abs().amax(0) > 1
+    sums = resize(_background(small, resize(holes.float(), rough) > 0.01, closest, ~outside), size)
+    planes = torch.cat([view.image, 1 / view.depth[None]])
+    planes.lerp_(sums[:4].div_(sums[4].clamp(min=1e-9)), (holes & (sums[4] > 0.1)).float())
+    image = fill_with_patches(planes[:3], holes, planes[3], generator)
     # Beyond the border the warp mirrors the picture. That keeps shelves and horizons whole, which patches do not, but
     # turns any other texture into a kaleidoscope.
-    return replace(view, image=image.lerp(view.image, outside * _upright(view.image)), depth=1 / inverse)
+    return replace(
+        view, image=image.lerp(view.image, resize(outside * _upright(small.image), size)), depth=1 / planes[3]
+    )
 
 
 def _upright(image: Tensor) -> Tensor:  # (3, H, W) -> (H, W) in 0..1
@@ -79,8 +86,9 @@ def _upright(image: Tensor) -> Tensor:  # (3, H, W) -> (H, W) in 0..1
     return resize(((blur(cells[0].abs() / (cells[1] + 2e-5), 12) - 0.3) * 12).clamp(0, 1), size)
 
 
-def _background(view: View, holes: Tensor, source: View, inside: Tensor) -> tuple[Tensor, Tensor]:
-    """The image and its inverse depth, with each hole `inside` the frame of `source` continuing its far side.
+def _background(view: View, holes: Tensor, source: View, inside: Tensor) -> Tensor:
+    """For the holes `inside` the frame of `source`: the colour and inverse depth of their far side, each times a
+    weight, and that weight; (5, h, w).
 
     The warp's own backdrop has to serve every direction of motion. Here the direction is known.
     """
@@ -97,6 +105,4 @@ def _background(view: View, holes: Tensor, source: View, inside: Tensor) -> tupl
     rim, beyond = planes.flatten(1)[:, reached], planes.flatten(1)[:, step[reached]]
     found = torch.where(beyond[3] < rim[3] * 1.02, beyond, rim).view_as(planes)  # the rim may still be tinted
     opened = holes & ~holes.flatten()[reached].view_as(holes) & inside
-    sums = resize(blur(halve(torch.cat([found * opened, opened[None]])), 6), view.size)
-    planes = torch.where(opened, sums[:4] / sums[4].clamp(min=1e-9), planes)
-    return planes[:3], planes[3]
+    return blur(halve(torch.cat([found * opened, opened[None]])), 6)

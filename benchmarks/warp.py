@@ -1,6 +1,7 @@
 """Splat Warp beside a plain soft splat: quality on the Middlebury motorcycle pair, and speed at 960x704."""
 
 from dataclasses import replace
+from functools import partial
 
 import common
 from soft_splat import soft_splat
@@ -26,7 +27,7 @@ def quality():
 
 
 def speed():
-    """Whole calls, so the view's preparation and the room for the result count too."""
+    """The best of 8 whole calls, so the view's preparation and the room for the result count too."""
     for scene, text, frames in (
         ("motorcycle", "orbit left 15", 14),
         ("room", "dolly in 0.25", 14),
@@ -38,10 +39,9 @@ def speed():
             left = motorcycle()[0]
             view = replace(view, image=resize(left.image, SIZE), depth=resize(left.depth, SIZE, "nearest-exact"))
         view = replace(view, image=view.image.to(DEVICE), depth=view.depth.to(DEVICE))
-        times = [
-            1e3 * common.best_time(lambda: work(view, path)) / frames  # noqa: B023
-            for work in (lambda view, path: warp([view], path), soft_splat)
-        ]
+        works = partial(warp, [view], path), partial(soft_splat, view, path)
+        rounds = [[common.best_time(work, 2) for work in works] for _ in range(4)]
+        times = [1e3 * min(each) / frames for each in zip(*rounds)]
         yield [f"{scene}, {text}, {frames} frames", *times, times[1] / times[0]]
 
 

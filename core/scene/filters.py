@@ -45,7 +45,7 @@ def resize(values: Tensor, size: Size, mode: str = "bilinear") -> Tensor:
         return values
     shrinks = size[0] < values.shape[-2] or size[1] < values.shape[-1]
     if mode == "bilinear" and values.is_cpu and not shrinks and size[0] * size[1] > 2**17:
-        return enlarged_rows(values, size, range(size[0]))
+        return enlarged_rows(values, size, range(size[0])).contiguous()
     planes = values.reshape(-1, 1, *values.shape[-2:])
     planes = F.interpolate(planes, size, mode=mode, antialias=shrinks and mode != "nearest-exact")
     return planes.view(*values.shape[:-2], *size)
@@ -64,12 +64,10 @@ def enlarged_rows(values: Tensor, size: Size, rows: range) -> Tensor:
         last + 1 - first,
     )
     wide = F.interpolate(planes, (count, size[1]), mode="bilinear").view(-1, size[1])
-    pairs = (
-        torch.stack([place.floor(), place.ceil()], 1).long() + torch.arange(len(planes))[:, None, None] * count - first
-    )
-    weights = torch.stack([1 - place.frac(), place.frac()], 1).repeat(len(planes), 1).to(wide.dtype)
-    blended = F.embedding_bag(pairs.flatten(0, 1), wide, mode="sum", per_sample_weights=weights)
-    return blended.view(*values.shape[:-2], len(rows), size[1])
+    pairs = torch.stack([place.floor(), place.ceil()], 1).long()[:, None] + torch.arange(len(planes))[:, None] * count
+    weights = torch.stack([1 - place.frac(), place.frac()], 1).repeat_interleave(len(planes), 0).to(wide.dtype)
+    blended = F.embedding_bag(pairs.flatten(0, 1) - first, wide, mode="sum", per_sample_weights=weights)
+    return blended.view(len(rows), *values.shape[:-2], size[1]).movedim(0, -2)
 
 
 def halve(values: Tensor, pick: Callable[[Tensor, Tensor], Tensor] | None = None) -> Tensor:

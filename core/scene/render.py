@@ -115,8 +115,9 @@ def _geometry(layers: Layers, cameras: CameraPath, size: Size) -> tuple[_Geometr
 def _rays(turn: Tensor, origin: Tensor, size: Size, rows: range | None = None) -> _Rays:
     y, x = ((torch.arange(n, device=turn.device) + 0.5) * (2 / n) - 1 for n in size)
     y = y if rows is None else y[rows.start : rows.stop]
-    along_x, along_y, constant = turn[..., None, None].unbind(2)
-    return _Rays(along_x * x + (along_y * y[:, None] + constant), origin)
+    along_x, along_y, constant = turn[:, None, ..., None].unbind(3)
+    # Rows come first in memory, so that a CPU thread keeps the same rows of every channel from one step to the next.
+    return _Rays((along_x * x + (along_y * y[:, None, None] + constant)).transpose(1, 2), origin)
 
 
 def _propose(layers: Layers, splat: Tensor, size: torch.Size) -> tuple[Tensor, Tensor]:
@@ -202,7 +203,7 @@ def _colors(layers: Layers, grid: Tensor, band: tuple[float, float]) -> Tensor:
             before, t, after = _neighbours(place.mul(pixels / 2).add_(pixels / 2 + 0.5), dim)
             cut = before.lerp(after, 0.5).sub_(t).abs_().sub_(0.3).clamp_(0, 1)
             weights[dim] = t.frac_().addcmul_(t, t, value=-1).mul_(-_SHARPEN).lerp_(cut.new_full((), 0.5), cut)
-    image = grid.new_empty(len(grid), 3, *grid.shape[2:])
+    image = grid.new_empty(len(grid), grid.shape[2], 3, grid.shape[3]).transpose(1, 2)
     for texture, channel in zip(layers.atlas.split(1), image.split(1, 1)):
         for layer in texture.tensor_split([layers.inverse.shape[1]], 1):
             preload(layer, *band)

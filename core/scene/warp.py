@@ -45,13 +45,12 @@ def warp(
 
     The work is done on `device`, by default the first view's. The result lies on the first view's device.
     """
-    batches = warp_batches(views, path, size=size, device=device)
-    check_memory(len(path), size or views[0].size, bytes_per_pixel=17)
-    result = _room_for(len(path), size or views[0].size, views[0].image.device)
-    done = 0
-    for batch in batches:
+    size = _checked_size(views, path, size)
+    check_memory(len(path), size, bytes_per_pixel=17)
+    result, done = _room_for(len(path), size, views[0].image.device), 0
+    for batch in _batches(views, path, size, device or views[0].image.device, result):
         for whole, part in zip(result, batch):
-            whole[done : done + len(part)] = part
+            whole[done : done + len(part)] = part  # which costs nothing where the batch was drawn in place
         done += len(batch.image)
         if on_frame:
             for _ in batch.image:
@@ -63,9 +62,13 @@ def warp_batches(
     views: Sequence[View], path: CameraPath, *, size: Size | None = None, device: torch.device | None = None
 ) -> Iterator[Warp]:
     """`warp`, a few frames at a time and left on `device`, so that memory does not grow with the path."""
+    return _batches(views, path, _checked_size(views, path, size), device or views[0].image.device)
+
+
+def _checked_size(views: Sequence[View], path: CameraPath, size: Size | None) -> Size:
     if not views:
         raise DollyLoopError("The scene has no view, but a warp needs at least one; add the photo as a view first.")
-    size, device = size or views[0].size, device or views[0].image.device
+    size = size or views[0].size
     check_size(size)
     clip = [view.frame for view in views if view.frame is not None]
     if clip and sorted(clip) != list(range(len(path))):
@@ -73,11 +76,13 @@ def warp_batches(
             f"The clip has {len(clip)} frames and the path {len(path)}, but each frame needs one camera; "
             f"give the path {len(clip)} frames."
         )
-    return _batches(views, path, size, device)
+    return size
 
 
 @torch.no_grad()
-def _batches(views: Sequence[View], path: CameraPath, size: Size, device: torch.device) -> Iterator[Warp]:
+def _batches(
+    views: Sequence[View], path: CameraPath, size: Size, device: torch.device, into: Warp | None = None
+) -> Iterator[Warp]:
     finest_focal = float((path.intrinsics[:, 0, 0] * size[1]).maximum(path.intrinsics[:, 1, 1] * size[0]).max())
 
     @lru_cache(1)
@@ -102,11 +107,14 @@ def _batches(views: Sequence[View], path: CameraPath, size: Size, device: torch.
             costs = torch.tensor([list(plan[1].values()) for _, plan in stretch])
             mixes = (costs.diff() / -CROSSFADE).sigmoid() * (torch.arange(len(order) - 1) == 0)
             views_of = zip(*(render(layers(index), cameras, size, most, fill=index == order[0]) for index in order))
-            for draws, mix in zip(views_of, mixes.to(device).split(most)):
-                yield _drawn(draws, mix, size, budget)
+            for draws, mix, (first, _) in zip(views_of, mixes.to(device).split(most), stretch[::most]):
+                room = None if into is None else Warp(*(part[first : first + len(mix)] for part in into))
+                yield _drawn(draws, mix, size, room, budget)
 
 
-def _drawn(draws: Sequence[Callable[[range], Rendering]], mix: Tensor, size: Size, budget: int) -> Warp:
+def _drawn(
+    draws: Sequence[Callable[[range], Rendering]], mix: Tensor, size: Size, room: Warp | None, budget: int
+) -> Warp:
     """A batch of frames from their views, best first. A frame of more pixels than the `budget` is made in strips."""
 
     def strip(rows: range) -> Warp:
@@ -118,7 +126,7 @@ def _drawn(draws: Sequence[Callable[[range], Rendering]], mix: Tensor, size: Siz
     height = budget // size[1]
     if height >= size[0]:
         return strip(range(size[0]))
-    frames = _room_for(len(mix), size, mix.device)
+    frames = room or _room_for(len(mix), size, mix.device)
     for top in range(0, size[0], height):
         rows = range(max(top - 1, 0), min(top + height + 1, size[0]))  # each pixel looks at its neighbours
         for whole, part in zip(frames, strip(rows)):

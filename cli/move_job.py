@@ -99,7 +99,7 @@ def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
 
 def _depth_model(options: argparse.Namespace, device: torch.device) -> Callable[[Tensor], Depth]:
     name = options.depth_model or DEFAULT_DEPTH_MODEL
-    _say(f"Loading {name}, which the first run downloads.")
+    _say(f"Loading {name}." if options.depth_model else "Loading ZoeDepth, which the first run downloads (1.4 GB).")
     model = load_depth_model(name, output=options.depth_output or "auto").to(device)
     return model if options.nearest is None else partial(model, nearest=options.nearest)
 

@@ -115,14 +115,17 @@ class CheckPath(io.ComfyNode):
             search_aliases=["collision", "holes report", "preflight"],
             is_output_node=True,
             inputs=[*_scene_and_path(), *limit_inputs()],
-            outputs=[io.String.Output(display_name="report", tooltip="The report as text; Preview Any shows it.")],
+            outputs=[
+                io.String.Output(display_name="report", tooltip="The report as text; Preview Any shows it."),
+                PathSocket.Output(display_name="path", tooltip="The same path. What takes it waits for the check."),
+            ],
         )
 
     @classmethod
     def execute(cls, scene: Scene, path: CameraPath, **limits: Any) -> io.NodeOutput:
-        path = fit_to_scene(path, scene)
-        report = survey(scene, path, plan_chunks(path, limits_from(limits))).report()
-        return io.NodeOutput(report, ui=ui.PreviewText(report))
+        fitted = fit_to_scene(path, scene)
+        report = survey(scene, fitted, plan_chunks(fitted, limits_from(limits))).report()
+        return io.NodeOutput(report, path, ui=ui.PreviewText(report))
 
 
 NODES = [SplatWarp, FarthestView, FillHoles, CheckPath]

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import safetensors.torch
@@ -108,7 +109,8 @@ def test_a_run_shows_previews_and_can_be_cancelled(comfy):
                 bars += [message["data"]["max"] for message in [json.loads(data)] if message["type"] == "progress"]
             return prompt, bars, Image.open(io.BytesIO(data[8:]))
 
-    prompt, bars, preview = asyncio.run(watch())
+    with ThreadPoolExecutor(1) as other_thread:  # Playwright may have an event loop running on this one
+        prompt, bars, preview = other_thread.submit(asyncio.run, watch()).result()
     comfy.interrupt()
     with pytest.raises(Interrupted):
         comfy.wait(prompt)

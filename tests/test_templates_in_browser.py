@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from workflows.formats import ui_workflow
 from workflows.graph import Template
 
-from support.comfy import api_twin, nodes_of
+from support.comfy import api_twin
 from support.nodes import edit, tiny_template
 
 END = "DollyLoopChunkLoopEnd"
@@ -77,7 +77,8 @@ def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, comfy, tiny_mod
     }""")
     assert page.evaluate("app.graph.nodes.length") == 3
     prompt = frontend.prompt()
-    nodes_of(twin, "DollyLoopChunkLoopBegin")[0]["inputs"]["subject_x"] = 0.25
+    # The template's check lies before its loop, and passes the path on unchanged.
+    edit(twin, "DollyLoopChunkLoopBegin", subject_x=0.25, path=[key_of(twin, "DollyLoopCameraPath"), 0])
     assert tree(prompt, key_of(prompt, END)) == tree(twin, key_of(twin, END))
 
     with mock.patch("support.nodes.api_twin", return_value=prompt):

@@ -1,4 +1,4 @@
-from _parts import ended, inpainted, lifted, photo_and_path, refined, svd_models
+from _parts import checked, ended, inpainted, lifted, photo_and_path, refined, svd_models
 
 
 def describe(t):
@@ -6,13 +6,14 @@ def describe(t):
         **A long move in small steps.** Groups 3 to 6 run once for each chunk of at most 15 degrees: warp the scene,
         inpaint its farthest view once, warp again, refine with SVD, and hold the colours to the scene.
 
-        Chunk Loop Begin sets the size, the subject and the seed. Try the move in the draft template first: it takes
-        seconds, and reports holes and collisions.
+        Chunk Loop Begin sets the size, the subject and the seed. Group 2 reports each chunk's holes, and any
+        collision, before sampling starts.
     """)
     with t.group("1. Models"):
         depth, inpainting, svd = svd_models(t)
-    with t.group("2. Photo and path"):
+    with t.group("2. Photo, path and a check"):
         photo, path = photo_and_path(t, degrees=60)
+        path = checked(t, depth, photo, path)
     with t.group("3. Each chunk: its scene"):
         begin = t.add("DollyLoopChunkLoopBegin", photo=photo, path=path)
         view = lifted(t, depth, begin["first_frame"], begin["path"], scene=begin["scene"])

@@ -1,4 +1,4 @@
-from _parts import ended, frame_of, lifted, photo_and_path, wan_models, wan_sampled
+from _parts import checked, ended, frame_of, lifted, photo_and_path, wan_models, wan_sampled
 
 
 def describe(t):
@@ -12,10 +12,11 @@ def describe(t):
     with t.group("1. Models"):
         depth = t.add("DollyLoopLoadDepthModel")
         model, wan = wan_models(t, "wan2.1_vace_1.3B_fp16")
-    with t.group("2. Photo and path"):
+    with t.group("2. Photo, path and a check"):
         photo, path = photo_and_path(t, degrees=30, frames=81, fps=16, easing="in-out")
-    with t.group("3. Each chunk: warp"):
         limits = {"length": 81, "max_degrees": 45, "max_travel": 0.75, "max_rise": 0.45}
+        path = checked(t, depth, photo, path, **limits)
+    with t.group("3. Each chunk: warp"):
         begin = t.add("DollyLoopChunkLoopBegin", photo=photo, path=path, width=832, height=480, multiple=16, **limits)
         view = lifted(t, depth, begin["first_frame"], begin["path"], scene=begin["scene"])
         draft = t.add("DollyLoopSplatWarp", scene=view, path=view["path"], fill="grey")

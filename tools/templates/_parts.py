@@ -14,6 +14,16 @@ def lifted(t, depth_model, image, path, **more):
     return t.add("DollyLoopAddView", image=image, depth=depth, path=path, **more)
 
 
+def checked(t, depth_model, photo, path, **limits):
+    """The path, once its holes and collisions have been reported."""
+    t.column()
+    framed = t.add("DollyLoopFramePhoto", "Frame Photo, for the check", photo=photo, path=path)
+    view = lifted(t, depth_model, framed["photo"], framed["path"])
+    check = t.add("DollyLoopCheckPath", scene=view, path=path, **limits)
+    t.add("PreviewAny", "Holes and collisions", source=check)
+    return check["path"]
+
+
 def saved(t, name, frames, fps):
     t.add("SaveVideo", video=t.add("CreateVideo", images=frames, fps=fps), filename_prefix=f"video/{name}")
 

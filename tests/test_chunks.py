@@ -96,6 +96,13 @@ def test_colour_and_sharpness_hold_for_105_frames():
     assert sharpness(ours.frames[-1]) >= sharpness(paper.frames[-1])
 
 
+@pytest.mark.parametrize("text", ["zoom out 1.6", "dolly zoom in 0.3", "pedestal up 0.2 + tilt down 10"])
+def test_inpainted_views_land_where_they_were_made(text):
+    path = parse_moves(text, 27).fitted(SIZE)
+    run = run_in_room("dollyloop", Room(detail=0.5), path, SIZE, knows_the_room=True)
+    assert min(map(psnr, run.frames, Room(detail=0.5).render(path, SIZE)[0])) > 27
+
+
 def test_a_full_pan_meets_its_own_start():
     size, room = (48, 64), Room(detail=0.3)
     path = parse_moves("pan right 360, loop", 312).fitted(size)

@@ -114,6 +114,7 @@ def test_a_clip_is_reshot_frame_by_frame():
     result = warp(scene, path)
     for frame, room in enumerate(rooms):
         assert psnr(result.image[frame], room.view(path, SIZE, frame).image, ~result.holes()[frame]) > 29
+    assert survey(scene, path, plan_chunks(path)).holes == pytest.approx([0.15], abs=0.07)
     with pytest.raises(DollyLoopError, match="give the path 3 frames"):
         warp(scene, path[:2])
 

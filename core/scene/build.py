@@ -20,7 +20,7 @@ _WORTH_KEEPING = 0.002  # the share of a generated view that must be new
 
 
 def start_scene(image: Tensor, depth: Depth, path: CameraPath, *, rescale: bool = True) -> tuple[Scene, CameraPath]:
-    """The scene of one photo at the path's first camera, and the path fitted to that photo.
+    """The scene of one photo at the path's first camera, and the path with that photo's shape and lens.
 
     The depth is scaled so that the subject lies at the path's focus, unless `rescale` is off.
     """
@@ -36,7 +36,7 @@ def _first_view(
     kept = relief_to_keep(inverse * (scale * path.focus), depth.nearest) if rescale else 1
     scale, offset = scale * kept, (1 - kept) / path.focus
     view = View(image, 1 / (inverse * scale + offset), path.world_from_camera[0], path.intrinsics[0])
-    return view, path, (scale, offset)
+    return view, replace(path, lens_given=True), (scale, offset)
 
 
 def photos_scene(

@@ -9,7 +9,7 @@ from ..cameras.geometry import Size
 from ..errors import check_range
 from .edges import snap_edges
 from .filters import blur, dilate, erode, resize, spread
-from .layers import known_inverse_depth
+from .view import known_inverse_depth
 
 DEFAULT_RANGE = 8.0
 _SKY = 0.02  # inverse depth, in units of its median, below which ratios mean nothing

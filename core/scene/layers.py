@@ -7,11 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .backdrop import backdrop
-from .filters import dilate, empty, erode, halve, resize, spread
-from .view import View, inverse_depth
+from .filters import dilate, resize
+from .margin import with_margin
+from .view import View
 
-MARGIN = 0.1  # of each side: things that the frame cuts off continue this far
-_UNKNOWN = 2.0**110  # above any inverse depth
 FAR = 0.7  # beyond this inverse depth, in units of its median, a step shows by its size and not by its ratio
 STEEPEST = 12.0  # the tangent of the most grazing angle at which neighbouring pixels are still one surface
 
@@ -30,24 +29,6 @@ class Layers(NamedTuple):
     smooth: Tensor  # (1, H, W): inverse depth, NaN on an edge
     points: Tensor  # (7, N): x, y, 1, inverse depth, and the plane of the surface there
     back_inverse: Tensor  # (1, h', w'), without a margin
-
-
-def known_inverse_depth(depth: Tensor, fallback: float) -> Tensor:  # (H, W)
-    """Inverse depth with its unknown pixels filled. Gaps mostly lie in an edge's shadow, so they take the far side."""
-    inverse = inverse_depth(depth).nan_to_num_(_UNKNOWN)
-    if inverse.min() == _UNKNOWN:
-        return inverse.fill_(fallback)
-    for radius in (1, 1, 2, 4, None):
-        if inverse.max() < _UNKNOWN:
-            break
-        known = inverse.clone().lt_(_UNKNOWN)
-        if radius:
-            inverse = erode(inverse, radius).lerp_(inverse, known)
-        else:
-            sums = halve(halve(torch.stack([inverse * known, known])))
-            wide = spread(sums[:1] / sums[1].clamp(min=1e-6), sums[1])[0]
-            inverse = resize(wide, (depth.shape[0], depth.shape[1])).lerp_(inverse, known)
-    return inverse
 
 
 def steepest_step(focal: float) -> float:
@@ -74,23 +55,8 @@ def prepare(view: View, inverse: Tensor, focus: float, finest_focal: float) -> L
     inverse = (inverse / unit).clamp_(max=1e3)
 
     back, back_inverse = backdrop(image, inverse, _jumps(inverse, focal), focal)
-    pad_y, pad_x = int(height * MARGIN), int(width * MARGIN)
-    atlas = empty((3, 2 * (height + pad_y), width + 2 * pad_x), device)
-    wide = empty((1, height + 2 * pad_y, width + 2 * pad_x), device)
-    front, behind = atlas[:, :-height], atlas[:, -height:]
-    wide_back = wide.new_empty(1, height, width + 2 * pad_x)
-    for whole, middle in ((behind, back), (wide_back, resize(back_inverse, size)[None])):
-        _mirror_sides(whole, middle)
-    rows = slice(pad_y, pad_y + height)
-    _mirror_sides(front[:, rows], image)
-    _mirror_sides(wide[:, rows], inverse[None])
-    _remove_twins(front[:, rows], wide[:, rows], behind, wide_back, pad_x)
-    for whole in (front, wide):
-        _mirror_sides(whole.mT, whole[:, rows].mT)
-    _remove_twins(front.mT, wide.mT, behind.mT, wide_back.mT, pad_y)
-
-    smooth = wide / _jumps(wide[0], focal).neg_().add_(1)
-    smooth = smooth.nan_to_num_(torch.nan, torch.nan)
+    atlas, wide = with_margin(image, inverse, back, back_inverse)
+    smooth = (wide / (1 - _jumps(wide[0], focal))).nan_to_num_(torch.nan, torch.nan)  # dividing by 0 marks the edges
     extent = (width / wide.shape[2], height / wide.shape[1])
     grid_from_image = torch.tensor([[2 * extent[0], 0, -extent[0]], [0, 2 * extent[1], -extent[1]], [0, 0, 1]])
     grid_from_camera = grid_from_image.double() @ view.intrinsics.double()
@@ -107,24 +73,6 @@ def _jumps(inverse: Tensor, focal: float) -> Tensor:
     torch.sub(inverse[1:], inverse[:-1], out=rise[:-1]).abs_()
     torch.maximum(rise[:, :-1], inverse.diff(dim=1).abs_(), out=rise[:, :-1])
     return rise.gt_(edge_threshold(inverse, focal))
-
-
-def _mirror_sides(whole: Tensor, middle: Tensor) -> None:
-    width = middle.shape[-1]
-    pad = (whole.shape[-1] - width) // 2
-    whole[..., pad : pad + width] = middle
-    whole[..., :pad], whole[..., pad + width :] = middle[..., :pad].flip(-1), middle[..., width - pad :].flip(-1)
-
-
-def _remove_twins(image: Tensor, inverse: Tensor, back: Tensor, back_inverse: Tensor, pad: int) -> None:
-    """Within the mirrored sides, keep only the foreground that touches the border."""
-    skip = pad - (image.shape[-1] - back.shape[-1]) // 2  # the backdrop's own margin, which may be none
-    for side, border in ((slice(0, pad), pad), (slice(-pad, None), -pad - 1)) if pad else ():
-        under, under_inverse = (each[..., side] if skip else each[..., side].flip(-1) for each in (back, back_inverse))
-        limit = inverse[..., border, None].maximum(under_inverse) * 1.05 + 0.01
-        apart = dilate((inverse[..., side] > limit).float(), 1)
-        image[..., side].lerp_(under, apart)
-        inverse[..., side].lerp_(under_inverse, apart)
 
 
 def _points(inverse: Tensor, smooth: Tensor) -> Tensor:

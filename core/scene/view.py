@@ -8,6 +8,9 @@ from torch import Tensor
 from ..cameras.geometry import Size, invert, unproject
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
+from .filters import erode, halve, resize, spread
+
+_UNKNOWN = 2.0**110  # above any inverse depth
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,3 +70,21 @@ def inverse_depth(depth: Tensor) -> Tensor:
     depth = depth.float()
     known = depth.clone().gt_(1e-30)
     return depth.reciprocal().mul_(known.div_(known))  # 0 / 0 is the NaN
+
+
+def known_inverse_depth(depth: Tensor, fallback: float) -> Tensor:  # (H, W)
+    """Inverse depth with its unknown pixels filled. Gaps mostly lie in an edge's shadow, so they take the far side."""
+    inverse = inverse_depth(depth).nan_to_num_(_UNKNOWN)
+    if inverse.min() == _UNKNOWN:
+        return inverse.fill_(fallback)
+    for radius in (1, 1, 2, 4, None):
+        if inverse.max() < _UNKNOWN:
+            break
+        known = inverse.clone().lt_(_UNKNOWN)
+        if radius:
+            inverse = erode(inverse, radius).lerp_(inverse, known)
+        else:
+            sums = halve(halve(torch.stack([inverse * known, known])))
+            wide = spread(sums[:1] / sums[1].clamp(min=1e-6), sums[1])[0]
+            inverse = resize(wide, (depth.shape[0], depth.shape[1])).lerp_(inverse, known)
+    return inverse

@@ -12,10 +12,10 @@ from ..cameras.geometry import Size
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError, check_memory, check_size
 from .filters import dilate, empty, erode
-from .layers import Layers, known_inverse_depth, prepare
+from .layers import Layers, prepare
 from .render import Rendering, render
 from .selection import CROSSFADE, MOST_VIEWS, Selector
-from .view import View
+from .view import View, known_inverse_depth
 
 _SAME_SURFACE = 1.15  # two views' inverse depths within this ratio are one surface, which the better view draws
 _PLANNED_AT_ONCE = 16  # frames

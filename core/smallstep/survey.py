@@ -1,6 +1,7 @@
 """What a path will ask of a scene, found from a small draft before anything is sampled."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -64,14 +65,19 @@ def _small(size: Size) -> Size:
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
 
+def _still(scene: Scene) -> Scene:
+    """A clip's first frame stands for all of it."""
+    return scene if scene[0].frame is None else (replace(scene[0], frame=None),)
+
+
 def _hole_shares(scene: Scene, path: CameraPath) -> Tensor:
-    batches = warp_batches(scene, path, size=_small(scene[0].size))
+    batches = warp_batches(_still(scene), path, size=_small(scene[0].size))
     return torch.cat([1 - batch.visible.float().mean((1, 2)).cpu() for batch in batches])
 
 
 def _collisions(scene: Scene, path: CameraPath) -> list[int]:
     clouds = []
-    for view in scene:
+    for view in _still(scene):
         depth = resize(view.depth.float().cpu(), _small(view.size), "nearest-exact")
         points = unproject(depth, view.intrinsics)[(depth > 0) & depth.isfinite()]
         clouds.append(points @ view.world_from_camera[:3, :3].T + view.world_from_camera[:3, 3])

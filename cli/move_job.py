@@ -86,7 +86,10 @@ def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
         )
     check_range("epipolar attention's alpha", options.epipolar_alpha or 0, 0, 1)
     check_range("nearest distance", options.nearest or 0, 0, 0.99)
-    check_video_output(options.output)
+    if not options.check:
+        if options.output is None:
+            raise DollyLoopError("There is no output to write the video to; name one, as in -o out.mp4.")
+        check_video_output(options.output)
     if options.dataset:
         check_dataset_output(options.dataset)
     check_apart(options, [options.output, options.dataset], [options.photo])

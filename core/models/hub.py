@@ -1,5 +1,6 @@
 """Loading models by hub id or folder, with one clear error when they cannot be had."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,7 +18,9 @@ def loading(role: str, name: str) -> Iterator[None]:
     except DollyLoopError:
         raise
     except Exception as error:  # the hub's clients raise a dozen unrelated types
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".")[:300]
+        cause = (
+            re.split(r"\.?\n|\. | \(", str(error).strip())[0].rstrip(".") or type(error).__name__
+        )  # its first clause
         raise DollyLoopError(
             f"Cannot load the {role} {name!r} ({cause}); check the name and the connection, accept any licence on its "
             "Hugging Face page and run `hf auth login`, or download it elsewhere and give its folder."

@@ -18,6 +18,7 @@ _AMOUNTS = {
     "focus": ("distance", 0, 1000, 0.01, "As a share of the distance to the subject: 0.5 is half way there."),
     "factor": ("factor", 1, 100, 0.05, "The magnification: 2 doubles or halves the picture's scale."),
 }
+_UNITS = {"degrees": "degrees", "distance": "times", "factor": "times", "laps": "laps"}  # of each widget, in the text
 
 
 def _amount(kind: Kind) -> io.Float.Input:
@@ -37,6 +38,15 @@ def _options() -> list[io.DynamicCombo.Option]:
     presets = {name: [laps] if takes_laps else [] for name, takes_laps in PRESETS.items()}
     choices: dict[str, Any] = {**moves, _TEXT: [text], **presets}
     return [io.DynamicCombo.Option(name, inputs) for name, inputs in choices.items()]
+
+
+def _text(move: dict[str, Any]) -> str:
+    """The text form of the chosen option and its widget."""
+    if move["move"] == _TEXT:
+        return move["text"]
+    if move.get("laps") == 0:
+        return move["move"]
+    return " ".join([move["move"], *(f"{move[name]} {unit}" for name, unit in _UNITS.items() if name in move)])
 
 
 class CameraPathNode(io.ComfyNode):
@@ -89,10 +99,8 @@ class CameraPathNode(io.ComfyNode):
         fov: float,
         previous: CameraPath | None = None,
     ) -> io.NodeOutput:
-        words = [value for name, value in move.items() if name != "move" and (value or name != "laps")]
-        text = move["text"] if move["move"] == _TEXT else " ".join(map(str, [move["move"], *words]))
         path = parse_moves(
-            text, frames or None, fps=fps or None, fov=fov or None, easing=easing, loop=loop, after=previous
+            _text(move), frames or None, fps=fps or None, fov=fov or None, easing=easing, loop=loop, after=previous
         )
         return io.NodeOutput(path)
 

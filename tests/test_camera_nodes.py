@@ -16,11 +16,24 @@ from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.cameras.viewports import path_through_viewports
 from support import camera_samples as samples
 from support.comfy import ComfyError, node
+from support.nodes import ours
 
 
 def load(comfy, path, name="cameras/path.npz", **options):
     save_path(path, comfy.input / name)
     return node("DollyLoopLoadCameraPath", file=name, **options)
+
+
+def test_a_labelled_widget_needs_no_unit(comfy):
+    dolly, zoom, circle, whole = comfy.values(
+        ours(comfy, "CameraPath", move="dolly in", move__distance=20),
+        ours(comfy, "CameraPath", move="zoom in", move__factor=20),
+        ours(comfy, "CameraPath", move="circle", move__laps=12),
+        ours(comfy, "CameraPath", move="circle", move__laps=0),
+    )
+    assert dolly["world_from_camera"][-1, 2, 3] == 20 * dolly["focus"]
+    assert float(zoom["intrinsics"][-1, 0, 0] / zoom["intrinsics"][0, 0, 0]) == pytest.approx(20)
+    assert len(circle["intrinsics"]) == 12 * len(whole["intrinsics"])
 
 
 def test_load_says_what_it_assumed_and_notices_a_changed_file(comfy):

@@ -38,7 +38,8 @@ def register(commands: Any) -> None:
         "refining", "Without --refine the video is a draft: no diffusion model runs."
     ).add_argument
     add("--refine", choices=("svd",), help="inpaint, and refine with Stable Video Diffusion; wants a GPU")
-    add("--prompt", metavar="TEXT", help="what the inpainter should draw")
+    add("--prompt", metavar="TEXT", help="what the inpainter should draw (default: the paper's, for any background)")
+    add("--negative-prompt", metavar="TEXT", help="what it should avoid (default: the paper's, against blur)")
     add("--recipe", choices=("dollyloop", "paper"), help="paper: inpaint every frame, keep the last, match histograms")
     add("--svd-model", metavar="ID", help="hub id or folder")
     add("--inpaint-model", metavar="ID", help="hub id or folder")

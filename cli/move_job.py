@@ -33,7 +33,7 @@ from ..core.smallstep.run import run_chunks
 from ..core.smallstep.survey import survey
 from .paths import check_apart, path_from
 
-_REFINE_ONLY = ("prompt", "recipe", "svd_model", "inpaint_model", "epipolar_alpha")
+_REFINE_ONLY = ("prompt", "negative_prompt", "recipe", "svd_model", "inpaint_model", "epipolar_alpha")
 _DECISIVE = ("seed", "depth_model", "depth_output", "nearest", *_REFINE_ONLY)
 
 KeepViews = Callable[[Scene], object]
@@ -111,7 +111,8 @@ def _diffusion_models(options: argparse.Namespace, device: torch.device) -> tupl
     svd = load_svd(options.svd_model or DEFAULT_SVD, device)
     if options.epipolar_alpha is not None:
         svd.alpha = options.epipolar_alpha
-    return load_inpainter(options.inpaint_model or DEFAULT_INPAINTER, device, options.prompt or ""), svd
+    prompts = (options.prompt, options.negative_prompt)
+    return load_inpainter(options.inpaint_model or DEFAULT_INPAINTER, device, *prompts), svd
 
 
 def _draft(scene: Scene, path: CameraPath, seed: int, keep: KeepViews) -> Iterator[Tensor]:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..core.cameras.path import CameraPath
 from ..core.errors import DollyLoopError
-from ..core.smallstep.epipolar import DEFAULT_ALPHA, EpipolarAttention
+from ..core.smallstep.epipolar import DECODER_BLOCK, DEFAULT_ALPHA, EpipolarAttention
 from .host import PathSocket
 
 
@@ -70,11 +70,11 @@ class EpipolarAttentionNode(io.ComfyNode):
                 ),
                 io.Int.Input(
                     "layer",
-                    default=11,
+                    default=DECODER_BLOCK,
                     min=3,
                     max=11,
                     advanced=True,
-                    tooltip="The decoder block to patch. The paper takes the last; early ones freeze the motion.",
+                    tooltip=f"The decoder block to patch. The paper takes {DECODER_BLOCK}; early ones freeze the motion.",
                 ),
             ],
             outputs=[io.Model.Output(display_name="model", tooltip="A patched copy.")],

@@ -1,5 +1,7 @@
 """SVD and the inpainter through diffusers, on tiny networks of their real architectures."""
 
+from unittest import mock
+
 import pytest
 import torch
 
@@ -59,18 +61,43 @@ def test_our_steps_equal_diffusers_own_scheduler_and_alpha_0_is_the_unpatched_mo
     assert torch.allclose(decoded[0] * pipeline.vae.config.scaling_factor, x[0], atol=2e-3)
 
 
-def test_only_the_last_spatial_attention_is_patched_and_only_while_sampling(svd):
+def test_only_the_last_stages_first_spatial_attention_is_patched_and_only_while_sampling(svd):
     def patched():
         return [name for name, each in svd.pipeline.unet.attn_processors.items() if isinstance(each, EpipolarProcessor)]
 
     def stop():
-        assert patched() == ["up_blocks.1.attentions.1.transformer_blocks.0.attn1.processor"]
+        assert patched() == ["up_blocks.1.attentions.0.transformer_blocks.0.attn1.processor"]
         raise KeyboardInterrupt
 
     svd.on_step = stop
     with pytest.raises(KeyboardInterrupt):
         svd(FRAMES, FRAMES[0], PATH, 0)
     assert patched() == []
+
+
+def test_in_a_unet_of_svds_layout_the_first_output_to_change_is_block_9s(svd):
+    from diffusers import UNetSpatioTemporalConditionModel
+
+    narrow = {"block_out_channels": (32,) * 4, "num_attention_heads": 2, "cross_attention_dim": 16}
+    unet = UNetSpatioTemporalConditionModel(
+        **narrow, addition_time_embed_dim=8, projection_class_embeddings_input_dim=24
+    )
+    blocks = [block for stage in unet.up_blocks for block in getattr(stage, "attentions", stage.resnets)]
+    svd.pipeline.unet, outputs = unet.eval(), []
+    for block in blocks:
+        block.register_forward_hook(lambda _, __, output: outputs.append(output[0]))
+
+    def first_pass(alpha):
+        outputs.clear()
+        with pytest.raises(KeyboardInterrupt):
+            SvdRefiner(svd.pipeline, alpha=alpha, on_step=mock.Mock(side_effect=KeyboardInterrupt))(
+                frames, frames[0], PATH, 0
+            )
+        return list(outputs)
+
+    frames = Room().render(PATH, (64, 128))[0]
+    same = [torch.allclose(*pair, atol=1e-4) for pair in zip(first_pass(0), first_pass(0.9))]
+    assert same == [True] * 9 + [False] * 3
 
 
 def test_the_seed_and_the_cameras_decide_the_chunk(folders, device):
@@ -94,6 +121,23 @@ def test_the_inpainter_gets_the_mask_the_prompt_and_the_seed(folders, device):
     assert torch.equal(painted, inpainter(image, holes, 1)) and not torch.equal(painted, inpainter(image, holes, 2))
     inpainter.prompt = "the sea"
     assert not torch.equal(painted, inpainter(image, holes, 1))
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted", "unwanted"),
+    [
+        ((), "consistent coherent background scene outpainting", "blurry, low quality, distorted, artifacts"),
+        (("", "people"), "", "people"),
+    ],
+)
+def test_the_inpainter_is_guided_by_the_authors_prompts_unless_given_others(folders, given, wanted, unwanted):
+    inpainter, contexts = load_inpainter(folders[1], torch.device("cpu"), *given), []
+    inpainter.pipeline.unet.register_forward_pre_hook(
+        lambda _, __, named: contexts.append(named["encoder_hidden_states"]), with_kwargs=True
+    )
+    inpainter(FRAMES[0], torch.ones(SIZE, dtype=torch.bool), 0)
+    expected = [inpainter.pipeline.encode_prompt(text, "cpu", 1, False)[0] for text in (unwanted, wanted)]
+    assert torch.equal(contexts[0], torch.cat(expected)) and not torch.equal(*contexts[0])
 
 
 def test_a_model_that_cannot_be_had_or_patched_says_so(svd, tmp_path):

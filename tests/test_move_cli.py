@@ -111,6 +111,7 @@ def test_a_dataset_is_written_beside_the_video(move, tmp_path):
         (["--size", "99999x10"], "width is 99999"),
         (["--subject", "300,200"], "subject's x is 300"),
         (["--prompt", "a wall"], "add --refine svd"),
+        (["--negative-prompt", "people"], "--negative-prompt has no effect"),
         (["--refine", "svd", "--size", "900x700"], "try 896x704"),
         (["--refine", "svd", "--epipolar-alpha", 2], "alpha is 2"),
         (["--nearest", 1], "nearest distance is 1"),
@@ -138,7 +139,7 @@ def few_steps(monkeypatch):
 
 def test_both_recipes_run_on_the_real_architectures(move, tmp_path, few_steps):
     videos = []
-    for options in ([], ["--prompt", "a wall"], ["--recipe", "paper"]):
+    for options in ([], ["--prompt", "a wall"], ["--negative-prompt", ""], ["--recipe", "paper"]):
         assert move("--refine", "svd", *options) == 0
         videos.append(frames(tmp_path / "out"))
     assert videos[0].shape == (3, 3, 64, 64)

@@ -60,6 +60,15 @@ def test_the_svd_templates_sample_as_the_paper_does(comfy, name, inpainted):
     assert torch.allclose(torch.stack([fps_id, bucket]), torch.view_as_real(torch.tensor([6j, 115j]).exp()), atol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["SVD", "SVD as published"])
+def test_the_svd_templates_hold_the_authors_block_and_prompts(name):
+    prompt = api_twin(f"Photo to video - {name}")
+    assert [each["inputs"]["layer"] for each in nodes_of(prompt, "DollyLoopEpipolarAttention")] == [9]
+    (inpainting,) = nodes_of(prompt, "InpaintModelConditioning")
+    texts = [prompt[inpainting["inputs"][side][0]]["inputs"]["text"] for side in ("positive", "negative")]
+    assert texts == ["consistent coherent background scene outpainting", "blurry, low quality, distorted, artifacts"]
+
+
 def test_the_seed_decides_the_svd_video(comfy):
     def video(seed, name):
         prompt = small(comfy, "SVD", frames=3, degrees=10, length=3, seed=seed)
@@ -118,7 +127,8 @@ def test_the_patch_is_the_same_however_the_branches_are_batched(comfy):
         sampled(comfy, patched(comfy), cfg=1), sampled(comfy, patched(comfy), cfg=1.000001), atol=1e-3
     )
     assert torch.equal(sampled(comfy, patched(comfy, alpha=0)), plain)
-    for other in ({"layer": 5}, {"samples": 3}, {"text": "pan left 10"}):
+    assert torch.equal(sampled(comfy, patched(comfy, layer=9)), together)
+    for other in ({"layer": 5}, {"layer": 11}, {"samples": 3}, {"text": "pan left 10"}):
         assert not torch.allclose(sampled(comfy, patched(comfy, **other)), together, atol=1e-2)
 
 

@@ -31,13 +31,23 @@ def test_the_same_settings_find_their_parts(output):
 
 @pytest.mark.parametrize(
     "change",
-    [{"seed": 2}, {"path": parse_moves("pan left 11", 5)}, {"photos": {1: torch.ones(3, 2, 2)}}, {"added": None}],
+    [
+        {"seed": 2},
+        {"path": parse_moves("pan left 11", 5)},
+        {"photos": {1: torch.ones(3, 2, 2)}},
+        {"added": ""},
+        {"seed": None},
+    ],
 )
 def test_other_settings_are_refused_by_name_and_the_state_is_kept(output, change):
     with pytest.raises(DollyLoopError, match=rf"other settings \({next(iter(change))}\)"):
         Resume(output, settings(**change))
     assert Resume(output, settings()).load("state")
     assert Resume(output, settings(**change), restart=True).load("state") is None
+
+
+def test_an_option_that_is_left_out_may_be_newer_than_the_state(output):
+    assert Resume(output, settings(added=None)).load("state")["step"] == 3
 
 
 def test_a_file_counts_by_its_contents(tmp_path):

@@ -23,7 +23,8 @@ class Resume:
     """Named parts in the folder `<output>.resume`. Each is a safetensors file, which appears whole or not at all.
 
     `settings` holds all that decides the result, under names that a user knows. Values may be numbers, text, tensors,
-    `Path`s (which stand for their contents), and sequences, mappings and dataclasses of those.
+    `Path`s (which stand for their contents), and sequences, mappings and dataclasses of those. A setting of None
+    counts as absent, so state that was saved before an option existed still serves a run that leaves it out.
     """
 
     def __init__(self, output: Path | str, settings: Mapping[str, object], *, restart: bool = False) -> None:
@@ -73,7 +74,8 @@ class Resume:
             raise DollyLoopError(f"The saved state {file} is damaged; choose another output, {remedy}.") from error
         if newer:
             raise DollyLoopError(f"The saved state {file} is from a newer DollyLoop; update to carry on, {remedy}.")
-        if changed := sorted({name for name, _ in saved.items() ^ self._settings.items()}):
+        differences = saved.items() ^ self._settings.items()
+        if changed := sorted({name for name, value in differences if value != fingerprint(None)}):
             raise DollyLoopError(
                 f"{self.folder} holds an unfinished run with other settings ({', '.join(changed)}); "
                 f"repeat that run's command to finish it, choose another output, {remedy}."

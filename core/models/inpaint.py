@@ -10,14 +10,19 @@ from ..seeds import keyed_generator
 from .hub import load_pipeline
 
 DEFAULT_INPAINTER = "stable-diffusion-v1-5/stable-diffusion-inpainting"
+# CamTrol++'s. Guidance pushes from one towards the other, so two equal prompts would turn it off.
+DEFAULT_PROMPT = "consistent coherent background scene outpainting"
+DEFAULT_NEGATIVE_PROMPT = "blurry, low quality, distorted, artifacts"
 STEPS = 25
 
 
 class Inpainter:
     """Calling it redraws one image's holes. `on_step` is called after each denoising step."""
 
-    def __init__(self, pipeline: Any, prompt: str = "", *, on_step: Callable[[], object] | None = None) -> None:
-        self.pipeline, self.prompt, self.on_step = pipeline, prompt, on_step
+    def __init__(
+        self, pipeline: Any, prompt: str, negative_prompt: str, *, on_step: Callable[[], object] | None = None
+    ) -> None:
+        self.pipeline, self.prompt, self.negative_prompt, self.on_step = pipeline, prompt, negative_prompt, on_step
 
     def __call__(self, image: Tensor, holes: Tensor, seed: int) -> Tensor:  # (3, H, W), (H, W) bool
         def stepped(_pipeline: object, _step: int, _time: object, state: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -28,6 +33,7 @@ class Inpainter:
         return (
             self.pipeline(
                 self.prompt,
+                negative_prompt=self.negative_prompt,
                 image=image[None],
                 mask_image=holes[None, None].float(),
                 height=image.shape[1],
@@ -42,8 +48,15 @@ class Inpainter:
         )
 
 
-def load_inpainter(name: str, device: torch.device, prompt: str = "") -> Inpainter:
+def load_inpainter(
+    name: str, device: torch.device, prompt: str | None = None, negative_prompt: str | None = None
+) -> Inpainter:
+    """A prompt that is not given is the paper's."""
     # The safety checker answers a false alarm with a black picture, which every later frame would be warped from.
     without_checker = {"safety_checker": None, "requires_safety_checker": False}
     pipeline = load_pipeline("StableDiffusionInpaintPipeline", "inpainting model", name, device, **without_checker)
-    return Inpainter(pipeline, prompt)
+    return Inpainter(
+        pipeline,
+        DEFAULT_PROMPT if prompt is None else prompt,
+        DEFAULT_NEGATIVE_PROMPT if negative_prompt is None else negative_prompt,
+    )

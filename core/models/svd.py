@@ -47,11 +47,11 @@ class SvdRefiner:
         self, pipeline: Any, *, alpha: float = DEFAULT_ALPHA, on_step: Callable[[], object] | None = None
     ) -> None:
         self.pipeline, self.alpha, self.on_step = pipeline, alpha, on_step
-        try:
-            self._layer = pipeline.unet.up_blocks[-1].attentions[-1].transformer_blocks[-1].attn1
+        try:  # diffusers groups the decoder's blocks in threes, so this is `DECODER_BLOCK`
+            self._layer = pipeline.unet.up_blocks[-1].attentions[0].transformer_blocks[0].attn1
         except AttributeError as error:
             raise DollyLoopError(
-                "The video model's last decoder block has no spatial attention for epipolar attention to replace; "
+                "The video model's last decoder stage has no spatial attention for epipolar attention to replace; "
                 f"use a Stable Video Diffusion model such as {DEFAULT_SVD}."
             ) from error
 

@@ -18,6 +18,8 @@ from ..cameras.path import CameraPath
 from ..errors import DollyLoopError, check_range
 
 DEFAULT_ALPHA = 0.9
+# Of SVD's 12 decoder blocks, the first of the last stage. The authors count all blocks from 1, and call it layer 23.
+DECODER_BLOCK = 9
 _SHARPNESS = 20.0  # the logits are this many times the cosine, as in the authors' code
 _BINS_PER_PIXEL = 1.5
 _STILL = 1e-3  # a baseline below this share of the focus distance moves nothing by a tenth of a latent pixel

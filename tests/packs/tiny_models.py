@@ -144,7 +144,7 @@ class Spy(io.ComfyNode):
 
 
 class AttentionSpy(io.ComfyNode):
-    """Another pack's patch on SVD's last decoder block: ordinary attention, which records its queries."""
+    """Another pack's patch on SVD's decoder block 9: ordinary attention, which records its queries."""
 
     @classmethod
     def define_schema(cls):
@@ -157,7 +157,7 @@ class AttentionSpy(io.ComfyNode):
             return optimized_attention(q, k, v, options["n_heads"])
 
         model = model.clone()
-        model.set_model_attn1_replace(attention, "output", 11, 0)
+        model.set_model_attn1_replace(attention, "output", 9, 0)
         return io.NodeOutput(model)
 
 

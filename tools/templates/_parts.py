@@ -1,5 +1,7 @@
 """Groups of nodes that the photo templates share."""
 
+from dollyloop.core.models.inpaint import DEFAULT_NEGATIVE_PROMPT, DEFAULT_PROMPT
+
 _WAN = "https://huggingface.co/Comfy-Org/Wan_2.1_ComfyUI_repackaged/resolve/main/split_files"
 
 
@@ -46,8 +48,8 @@ def svd_models(t):
     file = hub("stabilityai/stable-video-diffusion-img2vid", "svd.safetensors")
     svd = t.add("ImageOnlyCheckpointLoader", "SVD", ckpt_name=t.model("checkpoints", file))
     prompts = {
-        "positive": t.add("CLIPTextEncode", "Inpainting prompt", clip=inpainter["CLIP"], text=""),
-        "negative": t.add("CLIPTextEncode", "Not wanted", clip=inpainter["CLIP"], text=""),
+        "positive": t.add("CLIPTextEncode", "Inpainting prompt", clip=inpainter["CLIP"], text=DEFAULT_PROMPT),
+        "negative": t.add("CLIPTextEncode", "Not wanted", clip=inpainter["CLIP"], text=DEFAULT_NEGATIVE_PROMPT),
     }
     return depth, (inpainter, prompts), svd
 

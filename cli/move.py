@@ -13,7 +13,7 @@ def register(commands: Any) -> None:
     add = parser.add_argument
     add("photo", type=Path, metavar="PHOTO")
     add("--path", required=True, help=PATH_HELP)
-    add("-o", "--output", type=Path, metavar="OUT", help=".mp4, .mov, .mkv, .webm, or a folder of PNGs")
+    add("-o", "--output", metavar="OUT", help=".mp4, .mov, .mkv, .webm, or a folder of PNGs")
     add(
         "--size",
         type=size_argument,

@@ -13,10 +13,10 @@ from tqdm import tqdm
 from ..core.cameras.path import CameraPath
 from ..core.devices import pick_device
 from ..core.errors import DollyLoopError, check_range
-from ..core.files.dataset import check_dataset_output, saving_dataset
+from ..core.files.dataset import saving_dataset
 from ..core.files.photo import read_photo
 from ..core.files.resume import Resume
-from ..core.files.video import check_video_output, write_video
+from ..core.files.video import write_video
 from ..core.models.depth import DEFAULT_DEPTH_MODEL, load_depth_model
 from ..core.models.inpaint import DEFAULT_INPAINTER, Inpainter, load_inpainter
 from ..core.models.svd import DEFAULT_SVD, SIZE_MULTIPLE, SvdRefiner, load_svd
@@ -31,7 +31,8 @@ from ..core.smallstep.loop import Loop
 from ..core.smallstep.refine import RECIPES, Networks
 from ..core.smallstep.run import run_chunks
 from ..core.smallstep.survey import survey
-from .paths import check_apart, path_from
+from .outputs import check_outputs
+from .paths import path_from
 
 _REFINE_ONLY = ("prompt", "negative_prompt", "recipe", "svd_model", "inpaint_model", "epipolar_alpha")
 _DECISIVE = ("seed", "depth_model", "depth_output", "nearest", *_REFINE_ONLY)
@@ -68,9 +69,10 @@ def run(options: argparse.Namespace) -> None:
         else:
             frames = _draft(scene, path, options.seed, keep)
         write_video(dataset.recording(frames) if dataset else frames, options.output, path.fps)
+        count = f"{len(path)} frame{'s' * (len(path) > 1)}"
+        _say(f"Wrote {count} of {photo.shape[2]}x{photo.shape[1]} to {options.output}.")  # the dataset may yet fail
     if resume:
         resume.clear()
-    _say(f"Wrote {len(path)} frame{'s' * (len(path) > 1)} of {photo.shape[2]}x{photo.shape[1]} to {options.output}.")
 
 
 def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
@@ -87,12 +89,9 @@ def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
     check_range("epipolar attention's alpha", options.epipolar_alpha or 0, 0, 1)
     check_range("nearest distance", options.nearest or 0, 0, 0.99)
     if not options.check:
-        if options.output is None:
+        if not options.output:
             raise DollyLoopError("There is no output to write the video to; name one, as in -o out.mp4.")
-        check_video_output(options.output)
-    if options.dataset:
-        check_dataset_output(options.dataset)
-    check_apart(options, [options.output, options.dataset], [options.photo])
+        check_outputs(options, [options.photo])
     path = path_from(options)
     photo = read_photo(options.photo, shorter_side=max(*wanted, 0) or DEFAULT_SIDE)
     own = (photo.image.shape[1], photo.image.shape[2])

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .paths import PATH_HELP, add_path_options, check_apart, is_camera_file, path_from
+from .paths import PATH_HELP, add_path_options, is_camera_file, path_from
 
 
 def register(commands: Any) -> None:
@@ -31,6 +31,7 @@ def _run(options: argparse.Namespace) -> None:
     from ..core.devices import pick_device
     from ..core.errors import DollyLoopError
     from ..core.files.atomic import check_writable, replacing
+    from ..core.files.folders import check_apart
     from ..core.files.video import read_video
     from ..core.metrics import reduce_video, score_video
     from ..core.metrics.plots import plot_score
@@ -44,7 +45,7 @@ def _run(options: argparse.Namespace) -> None:
             raise DollyLoopError(f"Cannot draw the plots into {options.plots}; end the name in .png.")
         if options.plots.resolve().parent == options.video.resolve():
             raise DollyLoopError(f"The plots would become a frame of {options.video}; put them outside that folder.")
-        check_apart(options, [options.plots], [options.video])
+        check_apart([options.plots], [options.video])
         check_writable(options.plots)
     clip = reduce_video(read_video(options.video))
     count = len(clip.pictures)
@@ -61,8 +62,8 @@ def _run(options: argparse.Namespace) -> None:
     with tqdm(total=count, unit="frame", leave=False, disable=None) as bar:
         score = score_video(clip, path, features=features, depth=depth, stride=options.stride, on_frame=bar.update)
     if options.plots:
-        with replacing(options.plots) as draft:
-            plot_score(score).save(draft)
+        with replacing(options.plots) as staged:
+            plot_score(score).save(staged)
     print(json.dumps(score.to_json(per_frame=options.per_frame), indent=2))
     if sys.stdout.isatty():
         print(score.report(), file=sys.stderr)

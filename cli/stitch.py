@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .paths import PATH_HELP, add_path_options, check_apart, path_from
+from .paths import PATH_HELP, add_path_options, path_from
 
 if TYPE_CHECKING:
     import torch
@@ -23,7 +23,7 @@ def register(commands: Any) -> None:
     parser = commands.add_parser("stitch", help=summary, description=f"{summary.capitalize()}.")
     add = parser.add_argument
     add("--path", required=True, help=PATH_HELP)
-    add("-o", "--output", required=True, type=Path, metavar="OUT", help="a video file, or a folder for PNGs")
+    add("-o", "--output", required=True, metavar="OUT", help="a video file, or a folder for PNGs")
     add("--model", type=Path, metavar="FILE", help="DFoT_RE10K.ckpt or a safetensors copy (default: download it)")
     add("--seed", type=int, default=0, metavar="N", help="each seed is another scene (default: 0)")
     add("--dataset", type=Path, metavar="FOLDER", help="also save frames, cameras and points for 3D training")
@@ -68,9 +68,9 @@ def _stitch(options: argparse.Namespace, team: "Team") -> None:
     from tqdm import tqdm
 
     from ..core.errors import check_range
-    from ..core.files.dataset import check_dataset_output, save_dataset
+    from ..core.files.dataset import save_dataset
     from ..core.files.resume import Resume, fingerprint
-    from ..core.files.video import check_video_output, write_video
+    from ..core.files.video import write_video
     from ..core.models.dfot import fetch_dfot, load_dfot
     from ..core.models.dfot.checkpoint import PRECISIONS, check_resolution
     from ..core.models.dfot.uvit import WINDOW
@@ -79,6 +79,7 @@ def _stitch(options: argparse.Namespace, team: "Team") -> None:
     from ..core.stitching.sketch import DEFAULT_HOLD
     from ..core.stitching.step import check_step
     from ..core.stitching.windows import parse_windows
+    from .outputs import check_outputs
 
     path, size, device = path_from(options), (options.resolution, options.resolution), _device(options.device)
     guidance = Guidance(options.guidance, options.camera_guidance, options.neighbour_guidance)
@@ -87,12 +88,9 @@ def _stitch(options: argparse.Namespace, team: "Team") -> None:
     check_step(options.steps, options.eta, guidance)
     check_resolution(options.resolution)
     check_video_fits(len(path), (3, *size))
-    if team.leads:
-        check_video_output(options.output)
-        if options.dataset:
-            check_dataset_output(options.dataset)
     photos = [_file_and_frame(text) for text in options.photo]
-    check_apart(options, [options.output, options.dataset], [options.model, *(file for file, _ in photos)])
+    if team.leads:
+        check_outputs(options, [options.model, *(file for file, _ in photos)])
     pins = [_pin(*each) for each in photos]
     pinned_path = pin_photos(pins, path, size, hold=0).path
     spatial = None if options.windows is None else parse_windows(options.windows)
@@ -139,10 +137,10 @@ def _stitch(options: argparse.Namespace, team: "Team") -> None:
         )
     if resume:
         write_video(video, options.output, path.fps)
+        print(f"Wrote {len(video)} frames to {options.output}.", file=sys.stderr)
         if options.dataset:
             save_dataset(video, pinned.path, options.dataset)
         resume.clear()
-        print(f"Wrote {len(video)} frames to {options.output}.", file=sys.stderr)
 
 
 def _device(name: str | None) -> "torch.device":

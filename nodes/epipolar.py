@@ -74,7 +74,7 @@ class EpipolarAttentionNode(io.ComfyNode):
                     min=3,
                     max=11,
                     advanced=True,
-                    tooltip=f"The decoder block to patch. The paper takes {DECODER_BLOCK}; early ones freeze the motion.",
+                    tooltip=f"The decoder block to patch. The paper's is {DECODER_BLOCK}; early ones freeze motion.",
                 ),
             ],
             outputs=[io.Model.Output(display_name="model", tooltip="A patched copy.")],

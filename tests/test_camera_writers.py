@@ -116,7 +116,7 @@ def test_a_reconstruction_is_never_overwritten(tmp_path):
     save_path(PATH, tmp_path / "model")
     save_path(PATH, tmp_path / "model")
     (tmp_path / "model" / "points3D.txt").write_text("1 0 0 0 0 0 0 0\n")
-    with pytest.raises(DollyLoopError, match="holds a reconstruction"):
+    with pytest.raises(DollyLoopError, match=r"points3D\.txt, which has changed"):
         save_path(PATH, tmp_path / "model")
 
 

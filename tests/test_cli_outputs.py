@@ -17,6 +17,7 @@ STITCH = "stitch --model absent.ckpt --path panorama"
         f"{STITCH} --photo frames/frame_000001.png@2 -o frames",
         f"{STITCH} -o both --dataset both",
         f"{STITCH} -o both/video.mp4 --dataset both",
+        "stitch --model absent.ckpt --path colmap/images.txt -o colmap",
         "score frames --path hold --plots frames/frame_000000.png",
         "score frames/frame_000000.png --path hold --plots frames/frame_000000.png",
     ],

@@ -1,12 +1,17 @@
+import shutil
 import subprocess
 import sys
+import zipfile
+from unittest import mock
 
 import pytest
+import safetensors.torch
 import torch
 from PIL import Image
 
 from dollyloop.cli import main
 from dollyloop.core import load_depth_model, parse_moves, read_photo, read_video, score_video
+from dollyloop.core.files import dataset
 from dollyloop.core.metrics import sharpness
 from dollyloop.core.models import inpaint, svd
 from support.comfy_source import CHECKOUT
@@ -101,6 +106,21 @@ def test_a_dataset_is_written_beside_the_video(move, tmp_path):
     assert model.num_images() == 3 and model.num_points3D() > 1000
 
 
+def test_the_current_folder_takes_frames_beside_the_photo(move, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert move("--size", "60x40", "-o", ".", photo=shutil.copy(COFFEE, "photo.jpg")) == 0
+    assert frames(".").shape == (3, 3, 40, 60) and (tmp_path / "photo.jpg").read_bytes() == COFFEE.read_bytes()
+
+
+@pytest.mark.parametrize("count", [2, 12])  # the disk's refusal is noticed after the last frame, or before it
+def test_a_full_dataset_disk_neither_loses_the_video_nor_blames_it(move, tmp_path, monkeypatch, capsys, count):
+    monkeypatch.setattr(dataset, "_write_png", mock.Mock(side_effect=OSError(28, "No space left on device")))
+    assert move("--size", "60x40", "--frames", count, "--dataset", tmp_path / "set", out="out.mp4") == 1
+    wrote, error = capsys.readouterr().err.splitlines()[-2:]
+    assert wrote.startswith(f"Wrote {count} frames") and f"Could not write {tmp_path / 'set'} (No space" in error
+    assert len(frames(tmp_path / "out.mp4")) == count and [file.name for file in tmp_path.iterdir()] == ["out.mp4"]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -118,7 +138,7 @@ def test_a_dataset_is_written_beside_the_video(move, tmp_path):
         (["--device", "abacus"], "'abacus' is not available"),
         (["-o", "out.gif"], "Cannot write a video as .gif"),
         (["-o", "x" * 300], "too long"),
-        (["-o", CHECKOUT / "examples"], "holds "),
+        (["-o", COFFEE / "frames"], "is no writable folder"),
         (["--refine", "svd", "--svd-model", CHECKOUT / "examples"], "Cannot load the video model"),
     ],
 )
@@ -145,6 +165,21 @@ def test_both_recipes_run_on_the_real_architectures(move, tmp_path, few_steps):
     assert videos[0].shape == (3, 3, 64, 64)
     for other in videos[1:]:
         assert torch.equal(other[0], videos[0][0]) and not torch.equal(other, videos[0])
+
+
+def test_a_run_that_release_0_1_left_unfinished_carries_on(models, tmp_path, few_steps, monkeypatch):
+    """The archive holds a photo, and what 0.1.0 had saved of this command after the first of two chunks."""
+    monkeypatch.chdir(tmp_path)
+    zipfile.ZipFile(CHECKOUT / "tests" / "resume_0.1.0.zip").extractall()
+    for name, (_, folder) in models.items():
+        shutil.copytree(folder, name)
+    saved = safetensors.torch.load_file("out.resume/chunk-000000.safetensors")["frames"].movedim(-1, 1) / 255
+    options = "--frames 3 --size 64x64 --refine svd --depth-model depth --svd-model svd --inpaint-model inpaint -o out"
+    command = ["move", "photo.png", "--path", "truck left 0.4", *options.split()]
+    assert main([*command, "--negative-prompt", "people"]) == 1
+    assert main(command) == 0
+    video = frames("out")
+    assert len(video) == 3 and torch.equal(video[:2], saved) and not (tmp_path / "out.resume").exists()
 
 
 def test_a_stopped_run_carries_on_to_the_same_video(move, tmp_path, few_steps, monkeypatch, capsys):

@@ -24,6 +24,7 @@ HOST = {"comfy", "comfy_api", "comfy_execution", "folder_paths", "nodes", "serve
 LAYERS = [
     ["core.errors", "core.seeds"],
     ["core.devices", "core.files.atomic"],
+    ["core.files.folders"],
     ["core.cameras"],
     ["core.scene"],
     ["core.files"],

@@ -7,7 +7,7 @@ import torch
 from PIL import ExifTags, Image, ImageCms
 
 from dollyloop.core import DollyLoopError, read_photo, read_video, write_video
-from dollyloop.core.files.video import CODECS, to_bytes
+from dollyloop.core.files.video import CODECS
 from support.comfy_source import CHECKOUT
 from support.raycast import psnr
 
@@ -106,16 +106,9 @@ def test_a_failed_run_leaves_the_old_output_whole(tmp_path, name, fault):
 
 def test_a_finished_video_is_kept_when_the_old_one_is_locked(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "replace", mock.Mock(side_effect=PermissionError("in use")))
-    with pytest.raises(DollyLoopError, match="the finished one is kept as"):
+    with pytest.raises(DollyLoopError, match="the finished one is kept in"):
         write_video(PIXELS[None], tmp_path / "out.mp4", 24)
+    monkeypatch.undo()
+    write_video(PIXELS[None], tmp_path / "later.mp4", 24)
     (kept,) = tmp_path.rglob("out.mp4")
     assert len(list(read_video(kept))) == 1
-
-
-def test_a_folder_of_frames_is_replaced_whole_but_never_a_users_own(tmp_path):
-    write_video(PIXELS.expand(3, -1, -1, -1), tmp_path / "frames", 24)
-    write_video(PIXELS[None], tmp_path / "frames", 24)
-    assert [to_bytes(frame).equal(to_bytes(PIXELS)) for frame in read_video(tmp_path / "frames")] == [True]
-    (tmp_path / "frames" / "notes.txt").write_text("mine")
-    with pytest.raises(DollyLoopError, match=r"holds notes\.txt"):
-        write_video(PIXELS[None], tmp_path / "frames", 24)

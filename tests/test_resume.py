@@ -81,9 +81,18 @@ def test_a_full_disk_keeps_the_last_state(output, monkeypatch):
     assert Resume(output, settings()).load("state")["step"] == 3
 
 
-def test_restarting_never_deletes_a_users_files(output):
-    note = output.with_name("out.mp4.resume") / "notes.txt"
-    note.write_text("mine")
-    with pytest.raises(DollyLoopError, match=r"notes\.txt"):
+def test_restarting_discards_cut_state_and_keeps_a_users_files(output):
+    folder = output.with_name("out.mp4.resume")
+    (folder / "state.safetensors").write_bytes((folder / "state.safetensors").read_bytes()[:99])
+    (folder / "notes.txt").write_text("mine")
+    Resume(output, settings(), restart=True)
+    assert [file.read_text() for file in folder.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("name", ["state", "lora"])
+def test_tensors_that_another_program_saved_are_refused_and_kept(output, name):
+    file = output.with_name("out.mp4.resume") / f"{name}.safetensors"
+    safetensors.torch.save_file({"weight": torch.ones(1)}, file, {"format": "pt"})
+    with pytest.raises(DollyLoopError, match=f"holds {name}"):
         Resume(output, settings(), restart=True)
-    assert note.read_text() == "mine"
+    assert safetensors.torch.load_file(file)["weight"] == 1

@@ -1,8 +1,9 @@
 """A video with its cameras and seed points, in the folder layout that Gaussian-splat trainers open."""
 
+import shutil
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,15 +17,15 @@ from ..cameras.formats.record import Hints, frame_name
 from ..cameras.geometry import Size
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
-from .atomic import check_writable, replacing
+from .folders import check_fillable, filling
 from .points import Triangulator, joined, points_from_depth
-from .video import to_bytes
+from .video import FRAME_FILES, to_bytes
 
 if TYPE_CHECKING:
     from ..scene.view import View
 
 MAX_POINTS = 300_000
-_OURS = r"images/frame_\d{6}\.png|sparse/0/(cameras|images|points3D)\.bin|transforms\.json|points\.ply"
+_CONTENTS = (f"images/{FRAME_FILES}", "sparse/0/[!.]*", "transforms.json", "points.ply")
 _WRITERS = 4  # threads that compress PNGs, and so the frames that wait in memory
 
 
@@ -35,6 +36,7 @@ class DatasetWriter:
         self._folder, self._path, self._pool = folder, path, pool
         self._pending: deque[Future[None]] = deque()
         self._count = 0
+        self._failure: OSError | None = None
         self._first: Tensor | None = None
         self._triangulator: Triangulator | None = None
         self._waiting_views: list[View] = []
@@ -67,9 +69,15 @@ class DatasetWriter:
         self._count += 1
 
     def recording(self, frames: Iterable[Tensor]) -> Iterator[Tensor]:
-        """Add the frames as they pass on to another writer."""
+        """Add the frames as they pass on to another writer. If our disk fails, that one still gets them all."""
         for frame in frames:
-            self.add_frame(frame)
+            if not self._failure:
+                try:
+                    self.add_frame(frame)
+                except OSError as error:
+                    self._failure = error
+                    wait(self._pending)
+                    shutil.rmtree(self._folder, ignore_errors=True)  # the other writer may need the room
             yield frame
 
     def add_views(self, views: Iterable["View"]) -> None:
@@ -83,6 +91,8 @@ class DatasetWriter:
                 self._depth_points.append(points)
 
     def _finish(self) -> None:
+        if self._failure:
+            raise self._failure
         path = self._path
         if self._count != len(path):
             raise DollyLoopError(
@@ -105,14 +115,14 @@ class DatasetWriter:
 
 def check_dataset_output(folder: Path | str) -> None:
     """Refuse a folder that `saving_dataset` could not write, before any work is done."""
-    check_writable(Path(folder), ours=_OURS)
+    check_fillable(Path(folder), _CONTENTS)
 
 
 @contextmanager
 def saving_dataset(folder: Path | str, path: CameraPath) -> Iterator[DatasetWriter]:
-    """A writer for the frames of `path`. The folder appears when the block ends, whole or not at all."""
-    with replacing(Path(folder), ours=_OURS) as draft, ThreadPoolExecutor(_WRITERS) as pool:
-        writer = DatasetWriter(draft, path, pool)
+    """A writer for the frames of `path`. The files appear when the block ends, all of them or none."""
+    with filling(Path(folder), _CONTENTS) as staged, ThreadPoolExecutor(_WRITERS) as pool:
+        writer = DatasetWriter(staged, path, pool)
         yield writer
         writer._finish()
 

@@ -5,6 +5,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import safetensors
@@ -13,10 +14,13 @@ import torch
 from torch import Tensor
 
 from ..errors import DollyLoopError
-from .atomic import check_writable, replacing
+from .atomic import SCRATCH_PREFIX, check_writable, replacing
+from .folders import file_digest
 
 VERSION = 1
-_OURS = r"[\w-]+\.safetensors|\.dollyloop-.*"  # parts, and drafts that a kill left
+_FINGERPRINT_DIGITS = 32
+_SIGNATURE = b'{"__metadata__":{"dollyloop":'  # how our parts begin, after the header's length
+_LENGTH_BYTES = 8
 
 
 class Resume:
@@ -28,13 +32,19 @@ class Resume:
     """
 
     def __init__(self, output: Path | str, settings: Mapping[str, object], *, restart: bool = False) -> None:
-        output = Path(output).resolve()
-        self.folder = output.with_name(output.name + ".resume")
+        self.folder = Path(f"{Path(output).resolve()}.resume")
         self._settings = {name: fingerprint(value) for name, value in settings.items()}
-        check_writable(self.folder, ours=_OURS)
+        check_writable(self.folder, folder=True)
+        for file in self._parts():
+            if not _is_ours(file):
+                raise DollyLoopError(
+                    f"The folder {self.folder} holds {file.name}, which is damaged or not DollyLoop's; "
+                    "move it away, or choose another output."
+                )
+            check_writable(file)
         if restart:
             self.clear()
-        for file in self.folder.glob("*.safetensors"):
+        for file in self._parts():
             self._check(file)
 
     def has(self, part: str) -> bool:
@@ -50,16 +60,23 @@ class Resume:
     def save(self, part: str, tensors: Mapping[str, Tensor]) -> None:
         copies = {name: each.to("cpu", copy=True).contiguous() for name, each in tensors.items()}
         header = json.dumps({"version": VERSION, "settings": self._settings})
-        with replacing(self._file(part)) as draft:
+        with replacing(self._file(part)) as staged:
             try:
-                safetensors.torch.save_file(copies, draft, {"dollyloop": header})
+                safetensors.torch.save_file(copies, staged, {"dollyloop": header})
             except safetensors.SafetensorError as error:
                 raise OSError(str(error)) from error
 
     def clear(self) -> None:
-        """Forget the run, once its output is written."""
-        check_writable(self.folder, ours=_OURS)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        """Forget the run, once its output is written. Other files in the folder stay."""
+        for file in filter(_is_ours, self._parts()):
+            file.unlink()
+        for scratch in self.folder.glob(f"{SCRATCH_PREFIX}*"):
+            shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def _parts(self) -> list[Path]:
+        return sorted(self.folder.glob("[!.]*.safetensors"))
 
     def _file(self, part: str) -> Path:
         return self.folder / f"{part}.safetensors"
@@ -82,6 +99,13 @@ class Resume:
             )
 
 
+def _is_ours(part: Path) -> bool:
+    """Each part records that we wrote it. A power cut may leave one empty."""
+    with part.open("rb") as stream:
+        start = stream.read(_LENGTH_BYTES + len(_SIGNATURE))
+    return not start or start[_LENGTH_BYTES:] == _SIGNATURE
+
+
 def fingerprint(value: object) -> str:
     """A short text that changes whenever `value` does."""
     digest = hashlib.sha256()
@@ -90,9 +114,7 @@ def fingerprint(value: object) -> str:
         digest.update(value.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
     elif isinstance(value, Path):
         try:
-            with value.open("rb") as stream:
-                while block := stream.read(1 << 20):
-                    digest.update(block)
+            return file_digest(value)[:_FINGERPRINT_DIGITS]
         except OSError as error:
             raise DollyLoopError(f"Cannot read {value} ({error.strerror}); check the file's name.") from error
     elif dataclasses.is_dataclass(value):
@@ -103,4 +125,4 @@ def fingerprint(value: object) -> str:
         digest.update(f"[{','.join(map(fingerprint, value))}]".encode())
     else:
         digest.update(json.dumps(value).encode())
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()[:_FINGERPRINT_DIGITS]

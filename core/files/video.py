@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ..errors import DollyLoopError
 from .atomic import check_writable, replacing
+from .folders import check_fillable, filling, names_a_folder
 from .photo import read_photo
 
 _H264 = (
@@ -25,7 +26,7 @@ CODECS = {
     ".mkv": _H264,
     ".webm": ("libvpx-vp9", {"crf": "20", "b": "0", "cpu-used": "4", "row-mt": "1"}),
 }
-_FRAME_NAME = r"frame_\d{6}\.png"
+FRAME_FILES = "frame_*.png"
 _BT709 = 1
 
 
@@ -33,29 +34,31 @@ def to_bytes(image: Tensor) -> Tensor:  # (..., 3, H, W) in 0..1 -> (..., H, W, 
     return image.mul(255).add_(0.5).clamp_(0, 255).byte().movedim(-3, -1).contiguous().cpu()
 
 
-def check_video_output(target: Path) -> None:
+def check_video_output(target: Path | str) -> None:
     """Refuse a name that `write_video` could not write."""
-    if not _is_folder(target) and target.suffix.lower() not in CODECS:
+    file = Path(target)
+    if names_a_folder(target, CODECS):
+        check_fillable(file, [FRAME_FILES])
+    elif file.suffix.lower() in CODECS:
+        check_writable(file)
+    else:
         raise DollyLoopError(
-            f"Cannot write a video as {target.suffix}; end the name in {', '.join(CODECS)}, "
-            "or in nothing for a folder of PNGs."
+            f"Cannot write a video as {file.suffix}; end the name in {', '.join(CODECS)}, or in / for a folder of PNGs."
         )
-    check_writable(target, ours=_FRAME_NAME if _is_folder(target) else None)
 
 
 def write_video(frames: Iterable[Tensor], target: Path | str, fps: float) -> None:
     """Write (3, H, W) frames in 0..1 as they come. A name with no extension is a folder of PNGs."""
-    target = Path(target)
-    check_video_output(target)
     pictures = (to_bytes(frame).numpy() for frame in frames)
-    if _is_folder(target):
-        with replacing(target, ours=_FRAME_NAME) as draft:
+    if names_a_folder(target, CODECS):
+        with filling(Path(target), [FRAME_FILES]) as staged:
             for index, picture in enumerate(pictures):
-                Image.fromarray(picture).save(draft / f"frame_{index:06}.png", compress_level=1)
+                Image.fromarray(picture).save(staged / f"frame_{index:06}.png", compress_level=1)
         return
-    first = next(pictures)
+    check_video_output(target)
+    target, first = Path(target), next(pictures)
     codec, options = CODECS[target.suffix.lower()]
-    with replacing(target) as draft, av.open(str(draft), "w") as container:
+    with replacing(target) as staged, av.open(str(staged), "w") as container:
         stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), dict(options))
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = first.shape[:2]
@@ -89,7 +92,3 @@ def read_video(source: Path | str) -> Iterator[Tensor]:
         raise DollyLoopError(
             f"Cannot read {source} as a video ({reason}); name a video or a folder of PNGs."
         ) from error
-
-
-def _is_folder(target: Path) -> bool:
-    return not target.suffix or (target.is_dir() and target.suffix.lower() not in CODECS)

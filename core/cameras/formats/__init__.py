@@ -13,6 +13,7 @@ import numpy as np
 
 from ...errors import MAX_SIDE, DollyLoopError, check_range
 from ...files.atomic import replacing
+from ...files.folders import filling, names_a_folder
 from ..geometry import Size
 from ..path import CameraPath
 from . import arrays, colmap, gltf, nerf, recammaster, tables
@@ -32,6 +33,10 @@ _WRITERS: dict[str, Callable[[CameraPath, Path, Size, Hints], None]] = {
     ".npz": arrays.write_npz,
     "": colmap.write_text,
 }
+_COLMAP_FILES = (  # of any model, since a reader would mix another with ours, or prefer it
+    *(f"{name}.{kind}" for name in ("cameras", "images", "points3D", "rigs", "frames") for kind in ("txt", "bin")),
+    "sparse/[!.]*",
+)
 _LONGER_SIDE = 1280
 # What parsers and NumPy raise when a file's structure is not what its format promises.
 _DAMAGE = (
@@ -96,8 +101,9 @@ def save_path(
 ) -> None:
     """Write .txt (RealEstate10K), .json (transforms.json), .glb, .gltf, .chan, .npz, or with no extension a COLMAP
     folder; `suffix` overrides the name's. With `size`, the lens is cropped to frames of that size."""
+    if suffix is None:
+        suffix = "" if names_a_folder(file, _WRITERS) else Path(file).suffix.lower()
     file, checked = Path(file), _hints(hints)
-    suffix = file.suffix.lower() if suffix is None else suffix
     if suffix not in _WRITERS:
         raise DollyLoopError(
             f"Cannot write a path as {file.suffix}; end the name in {', '.join(filter(None, _WRITERS))}, "
@@ -110,10 +116,8 @@ def save_path(
         for name, side in zip(("height", "width"), size):
             check_range(name, side, 1, MAX_SIDE)
         path = path.fitted(size)
-    if not suffix and any(points.stat().st_size for points in file.glob("points3D.txt")):
-        raise DollyLoopError(f"The folder {file} holds a reconstruction, which would be lost; name a new folder.")
-    with replacing(file, ours=None if suffix else r"(cameras|images|points3D)\.txt") as draft:
-        _WRITERS[suffix](path, draft, size, checked)
+    with replacing(file) if suffix else filling(file, _COLMAP_FILES) as staged:
+        _WRITERS[suffix](path, staged, size, checked)
 
 
 def _hints(given: dict[str, Any]) -> Hints:

@@ -1,0 +1,18 @@
+"""The outputs that `move` and `stitch` share: a video, and perhaps a dataset."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.files.dataset import check_dataset_output
+from ..core.files.folders import check_apart
+from ..core.files.video import check_video_output
+from .paths import is_camera_file
+
+
+def check_outputs(options: argparse.Namespace, inputs: Sequence[Path | None]) -> None:
+    """Refuse outputs that cannot be written, or that would replace one of `inputs` or the camera file."""
+    check_apart([options.output, options.dataset], [*inputs, options.path if is_camera_file(options.path) else None])
+    check_video_output(options.output)
+    if options.dataset:
+        check_dataset_output(options.dataset)

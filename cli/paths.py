@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 PATH_HELP = "moves ('orbit left 12, dolly in 0.2'), a preset ('panorama') or a camera file"
 
-_CHAN_OPTIONS = ("rotation_order", "sensor_aspect")  # these also apply when a .chan is written
+_CHAN_OPTIONS = ("chan", "rotation_order", "sensor_aspect")  # these also apply when a .chan is written
 _FILE_OPTIONS = ("trim", "camera", "focus", "scale", "convention")
 
 
@@ -26,7 +26,8 @@ def register(commands: Any) -> None:
         required=True,
         type=Path,
         metavar="FILE",
-        help=".glb, .gltf, .chan, .json (transforms.json), .txt (RealEstate10K), .npz, or a folder for COLMAP",
+        help=".glb, .gltf, .nuke.chan, .blender.chan, .json (transforms.json), .txt (RealEstate10K), .npz, "
+        "or a folder for COLMAP",
     )
     parser.add_argument("--size", type=size_argument, metavar="WxH", help="crop the lens to frames of this size")
     add_path_options(parser)
@@ -35,11 +36,15 @@ def register(commands: Any) -> None:
 
 def _run(options: argparse.Namespace) -> None:
     from ..core.cameras.formats import save_path
+    from ..core.cameras.formats.chan import program_in_name
 
     check_apart(options, [options.output])
     path = path_from(options)
-    save_path(path, options.output, size=options.size, **_given(options, _CHAN_OPTIONS))
+    chan_options = _given(options, _CHAN_OPTIONS)
+    save_path(path, options.output, size=options.size, **chan_options)
     print(f"Wrote {len(path)} cameras to {options.output}.", file=sys.stderr)
+    if options.output.suffix.lower() == ".chan" and not (program_in_name(options.output) or chan_options):
+        print("It is a .chan for Blender. For Nuke, give --chan nuke or end the name in .nuke.chan.", file=sys.stderr)
 
 
 def add_path_options(parser: argparse.ArgumentParser) -> None:
@@ -53,9 +58,19 @@ def add_path_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--camera", metavar="NAME", help="which of several, by name or number (default: the first)")
     group.add_argument("--focus", type=float, metavar="N", help="the subject's distance, in the file's unit")
     group.add_argument("--scale", type=float, metavar="N", help="metres in the file's unit, for stitching (default: 1)")
-    group.add_argument("--rotation-order", metavar="XYZ", help="of a .chan (default: xyz, Blender's; Nuke's is zxy)")
-    group.add_argument("--sensor-aspect", type=float, metavar="N", help="of a .chan (default: 1.5; Nuke's is 1.316)")
-    group.add_argument("--convention", metavar="TEXT", help="of a .npy: c2w or w2c, opencv or opengl ('c2w opencv')")
+    group.add_argument(
+        "--chan",
+        type=str.lower,
+        choices=("blender", "nuke"),
+        help="whose a .chan is, unless it is named like shot.nuke.chan (default: blender)",
+    )
+    group.add_argument("--rotation-order", metavar="XYZ", help="of angles (default: xyz, or zxy in Nuke's .chan)")
+    group.add_argument("--sensor-aspect", type=float, metavar="N", help="of a .chan (default: 1.5, or 1.316 in Nuke's)")
+    group.add_argument(
+        "--convention",
+        metavar="TEXT",
+        help="of a .npy, a table with a header or a folder of matrices: c2w or w2c, opencv or opengl ('c2w opencv')",
+    )
 
 
 def path_from(options: argparse.Namespace) -> "CameraPath":

@@ -1,11 +1,14 @@
 """Camera files in and out, and the 3D dataset."""
 
+import re
 from typing import Any
 
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..core.cameras.formats import CONVENTIONS, ROTATION_ORDERS, SUFFIXES, read_path, save_path
+from ..core.cameras.formats import CONVENTIONS, ROTATION_ORDERS, SUFFIXES, read_path, save_path, source_files
+from ..core.cameras.formats.chan import PROGRAMS
+from ..core.cameras.formats.matrices import is_frame
 from ..core.cameras.path import CameraPath
 from ..core.errors import MAX_FPS, MAX_FRAMES, MAX_SIDE, DollyLoopError
 from .folders import listed, new_output, output_name, readable
@@ -13,45 +16,57 @@ from .host import PathSocket, SceneSocket, from_comfy_images, progress
 
 _SUFFIX_OF = {
     "glTF (.glb)": ".glb",
-    "Nuke (.chan)": ".chan",
+    "Nuke (.chan)": ".nuke.chan",
+    "Blender (.chan)": ".blender.chan",
     "COLMAP": "",
     "transforms.json": ".json",
     "RealEstate10K (.txt)": ".txt",
     "NumPy (.npz)": ".npz",
 }
 _COLMAP_PARTS = ("cameras", "points3D", "rigs", "frames")  # a model is listed once, as its images file
+_PROGRAMS_OWN = "the program's own"
 
 
 def _camera_files() -> list[str]:
     found = [*listed("input", "cameras/**/*"), *listed("input", "*"), *listed("output", "cameras/**/*")]
-    return [
-        name
+    names = (
+        re.sub(r"/[^/]*\.txt", "", name, flags=re.IGNORECASE) if is_frame(file) else name  # the folder is the path
         for name, file in found
         if (file.suffix.lower() in SUFFIXES or file.name == "images.bin")
         and not (file.stem in _COLMAP_PARTS and file.with_stem("images").exists())
-    ]
+    )
+    return list(dict.fromkeys(names))
 
 
 def _chan_inputs() -> list[io.Input]:
     return [
         io.Combo.Input(
             "rotation_order",
-            options=list(ROTATION_ORDERS),
+            options=[_PROGRAMS_OWN, *ROTATION_ORDERS],
             optional=True,
             advanced=True,
-            tooltip="For .chan, which does not store it. Blender's default is xyz and Nuke's is zxy.",
+            tooltip="For a .chan whose camera does not have its program's default: Blender's xyz, or Nuke's zxy.",
         ),
         io.Float.Input(
             "sensor_aspect",
-            default=1.5,
-            min=0.1,
+            default=0,
+            min=0,
             max=10,
             step=0.001,
             optional=True,
             advanced=True,
-            tooltip="For .chan: the sensor's width over its height. Blender's default is 1.5 and Nuke's is 1.316.",
+            tooltip="For .chan: the sensor's width over its height. 0 is Blender's 1.5, or Nuke's 1.316.",
         ),
     ]
+
+
+def _hints(rotation_order: str = _PROGRAMS_OWN, sensor_aspect: float = 0, **others: Any) -> dict[str, Any]:
+    # Saved workflows hold Blender's two values where nobody chose any, and those must not overrule a choice of Nuke.
+    blender = PROGRAMS["blender"]
+    if (rotation_order, sensor_aspect) == (blender.rotation_order, blender.sensor_aspect):
+        return others
+    order = None if rotation_order == _PROGRAMS_OWN else rotation_order
+    return {"rotation_order": order, "sensor_aspect": sensor_aspect or None, **others}
 
 
 class LoadCameraPath(io.ComfyNode):
@@ -119,11 +134,18 @@ class LoadCameraPath(io.ComfyNode):
                     options=list(CONVENTIONS),
                     optional=True,
                     advanced=True,
-                    tooltip="For a bare .npy: whether its matrices are camera-to-world or the inverse, and their axes.",
+                    tooltip="For a .npy, a table with a header or a folder of matrices: whether its poses are "
+                    "camera-to-world or the inverse, and their axes.",
+                ),
+                io.Combo.Input(
+                    "chan",
+                    options=list(PROGRAMS),
+                    optional=True,
+                    tooltip="Which program a .chan is from, unless its name says so, as shot.nuke.chan does.",
                 ),
             ],
             outputs=[
-                PathSocket.Output("path", tooltip="The file's cameras, relative to the first."),
+                PathSocket.Output("path", tooltip="The cameras, relative to the file's first, even if trimmed."),
                 io.String.Output("notes", tooltip="The format, and everything that had to be assumed."),
             ],
         )
@@ -140,10 +162,8 @@ class LoadCameraPath(io.ComfyNode):
     def fingerprint_inputs(cls, file: str | None, **_: Any) -> Any:
         if file is None:  # it comes through a wire, so only running tells
             return float("nan")
-        place = readable(str(file))
-        beside = [*place.parent.glob("*.bin"), *place.parent.glob("cameras.txt"), *place.parent.glob("images.txt")]
-        files = [*place.glob("*"), *place.glob("**/sparse/0/*"), *place.glob("0/*")] if place.is_dir() else beside
-        return str([(each.stat().st_mtime_ns, each.stat().st_size) for each in [place, *files] if each.exists()])
+        states = {str(each): each.stat() for each in source_files(readable(str(file)))}
+        return str([(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states.items()])
 
     @classmethod
     def execute(
@@ -163,12 +183,19 @@ class LoadCameraPath(io.ComfyNode):
             frames=frames or None,
             fps=fps or None,
             focus=focus or None,
-            **options,
+            **_hints(**options),
         )
         return io.NodeOutput(path, "\n".join(notes), ui={"text": ["\n".join(notes)]})
 
 
-class SaveCameraPath(io.ComfyNode):
+class _Saver(io.ComfyNode):
+    @classmethod
+    def fingerprint_inputs(cls, **_: Any) -> Any:
+        """From the cache, a saver would name a file that may since have gone, or become another's."""
+        return float("nan")  # which equals no earlier fingerprint
+
+
+class SaveCameraPath(_Saver):
     @classmethod
     def define_schema(cls) -> io.Schema:
         sides = [
@@ -207,11 +234,12 @@ class SaveCameraPath(io.ComfyNode):
         if bool(width) != bool(height):
             raise DollyLoopError(f"The size is {width}x{height}, but a frame needs both sides; set both, or neither.")
         file = new_output(filename_prefix, _SUFFIX_OF[format])
-        save_path(path, file, size=(height, width) if width else None, suffix=_SUFFIX_OF[format], **hints)
+        suffix = file.suffix if _SUFFIX_OF[format] else ""  # a folder's name may have a dot
+        save_path(path, file, size=(height, width) if width else None, suffix=suffix, **_hints(**hints))
         return io.NodeOutput(ui={"text": [output_name(file)]})
 
 
-class SaveDataset(io.ComfyNode):
+class SaveDataset(_Saver):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(

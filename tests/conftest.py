@@ -53,6 +53,20 @@ def shared():
     return folder
 
 
+@pytest.fixture
+def put(tmp_path):
+    """Writes text or bytes under a name, or a dictionary of them as a folder, and returns the place."""
+
+    def put(name, content):
+        if isinstance(content, dict):
+            return next(iter([put(f"{name}/{part}", text) for part, text in content.items()])).parent
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return put
+
+
 @pytest.fixture(params=["cpu", *(["cuda"] if torch.cuda.is_available() else [])])
 def device(request):
     return torch.device(request.param)

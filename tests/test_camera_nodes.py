@@ -1,6 +1,8 @@
 """The nodes that bring cameras in and take them out, in a real ComfyUI."""
 
 import math
+import os
+import shutil
 
 import numpy as np
 import pycolmap
@@ -9,7 +11,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from dollyloop.core.cameras.conditioning import wan_embedding
-from dollyloop.core.cameras.formats import save_path
+from dollyloop.core.cameras.formats import load_path, save_path
 from dollyloop.core.cameras.geometry import lens, pose
 from dollyloop.core.cameras.path import CameraPath
 from dollyloop.core.cameras.text import parse_moves
@@ -17,6 +19,7 @@ from dollyloop.core.cameras.viewports import path_through_viewports
 from support import camera_samples as samples
 from support.comfy import ComfyError, node
 from support.nodes import ours
+from support.raycast import Room, psnr
 
 
 def load(comfy, path, name="cameras/path.npz", **options):
@@ -49,7 +52,7 @@ def test_load_says_what_it_assumed_and_notices_a_changed_file(comfy):
 
 
 def test_every_saved_format_is_listed_and_loads_again(comfy):
-    path = parse_moves("orbit left 30", 5)
+    path = parse_moves("orbit left 30 + roll right 20", 5)
     formats = comfy.object_info["DollyLoopSaveCameraPath"]["input"]["required"]["format"][1]["options"]
     source = load(comfy, path)
     savers = [
@@ -62,6 +65,88 @@ def test_every_saved_format_is_listed_and_loads_again(comfy):
     info = comfy.request("/object_info/DollyLoopLoadCameraPath")["DollyLoopLoadCameraPath"]
     listed = [name for name in info["input"]["required"]["file"][1]["options"] if "v1.2" in name]
     assert sorted(name.replace("/images.txt", "") for name in listed) == sorted(names)
+
+
+@pytest.mark.parametrize("model", ["sparse", "sparse/0", "colmap/sparse/0"])
+def test_load_notices_a_model_that_was_overwritten_in_a_project(comfy, tmp_path, model):
+    project = f"project {model.count('/')}"
+    loader = node("DollyLoopLoadCameraPath", file=project)
+    for travel in (0.1, 0.2):
+        save_path(parse_moves(f"truck right {travel}", 2), tmp_path / "model")
+        for file in (tmp_path / "model").glob("*.txt"):
+            comfy.put_input(f"{project}/{model}/{file.name}", file)
+            os.utime(comfy.input / project / model / file.name, (0, 0))  # as unpacking an archive may leave it
+        assert float(comfy.value(loader)["world_from_camera"][1, 0, 3]) == pytest.approx(3 * travel)
+    assert loader.id in comfy.run(node("TestProbe", value=loader)).cached
+
+
+def test_a_folder_of_matrices_is_listed_once_and_watched(comfy):
+    for name, text in samples.matrix_files().items():
+        comfy.put_input(f"cameras/scan/pose/{name}", text.encode())
+    info = comfy.request("/object_info/DollyLoopLoadCameraPath")["DollyLoopLoadCameraPath"]
+    assert [name for name in info["input"]["required"]["file"][1]["options"] if "scan" in name] == ["cameras/scan/pose"]
+    loader = node("DollyLoopLoadCameraPath", file="cameras/scan")
+    samples.assert_is_the_move(CameraPath(**comfy.value(loader)))
+    comfy.put_input("cameras/scan/pose/11.txt", samples.matrix(samples.POSES[0]).encode())
+    samples.assert_is_the_move(CameraPath(**comfy.value(loader)), [*range(11), 0])
+
+
+def test_a_second_photo_stands_at_the_first_camera_of_a_trimmed_file(comfy):
+    size = (64, 96)
+    path = parse_moves("truck right 0.25 + pan left 8", 5, fov=60).fitted(size)
+    frames, depths = Room(detail=0.5).render(path, size)
+    whole, scene = load(comfy, path, "cameras/two photos.npz"), {}
+    for index in (0, 4):
+        view = ours(
+            comfy,
+            "AddView",
+            image=comfy.constant(frames[index, None].movedim(1, -1).contiguous()),
+            depth=comfy.constant(depths[index, None]),
+            depth_image="linear, in the path's unit",
+            path=node("DollyLoopLoadCameraPath", file="cameras/two photos.npz", first_frame=index),
+            role="photo",
+            **scene,
+        )
+        scene = {"scene": view}
+    video = comfy.value(ours(comfy, "SplatWarp", path=whole, **scene)).movedim(-1, 1)
+    assert min(psnr(video[index], frames[index]) for index in range(5)) > 22
+
+
+@pytest.mark.parametrize(
+    ("format", "widgets", "order", "aspect"),
+    [
+        ("Nuke (.chan)", {}, "zxy", 1.316),
+        ("Blender (.chan)", {}, "xyz", 1.5),
+        ("Nuke (.chan)", {"sensor_aspect": 1.5}, "zxy", 1.5),
+        # As saved workflows have them: left alone, set as the help said, and set for a camera of the user's own.
+        ("Nuke (.chan)", {"rotation_order": "xyz", "sensor_aspect": 1.5}, "zxy", 1.316),
+        ("Nuke (.chan)", {"rotation_order": "zxy", "sensor_aspect": 1.316}, "zxy", 1.316),
+        ("Nuke (.chan)", {"rotation_order": "yxz", "sensor_aspect": 1.5}, "yxz", 1.5),
+    ],
+)
+def test_a_chan_is_saved_for_the_program_that_is_named(comfy, format, widgets, order, aspect):
+    path = parse_moves("orbit left 40 + tilt up 15 + roll right 30", 4)
+    saver = ours(comfy, "SaveCameraPath", path=load(comfy, path), format=format, **widgets)
+    file = comfy.output / comfy.run(saver).ui(saver)["text"][0].removesuffix(" [output]")
+    saved = load_path(file, rotation_order=order, sensor_aspect=aspect)
+    torch.testing.assert_close(saved.world_from_camera, path.world_from_camera)
+    assert saved.focal == pytest.approx(path.focal, rel=1e-3)
+
+
+def test_load_takes_a_chan_as_nukes_when_told(comfy):
+    name = comfy.put_input("cameras/tracked.chan", samples.chan("zxy").encode())
+    samples.assert_is_the_move(CameraPath(**comfy.value(ours(comfy, "LoadCameraPath", file=name, chan="nuke"))))
+
+
+def test_a_saver_that_runs_again_writes_what_it_names(comfy):
+    path = load(comfy, parse_moves("truck left", 2))
+    for saver in (
+        ours(comfy, "SaveCameraPath", path=path, filename_prefix="again/a"),
+        ours(comfy, "SaveDataset", path=path, frames=comfy.constant(torch.rand(2, 8, 8, 3)), filename_prefix="again/a"),
+    ):
+        comfy.run(saver)
+        shutil.rmtree(comfy.output / "again")
+        assert (comfy.output / comfy.run(saver).ui(saver)["text"][0].removesuffix(" [output]")).exists()
 
 
 def test_no_widget_reaches_outside_the_folders(comfy):

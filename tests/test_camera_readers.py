@@ -2,9 +2,11 @@
 
 import base64
 import contextlib
+import io
 import json
 import math
 import re
+import tracemalloc
 
 import numpy as np
 import pycolmap
@@ -13,7 +15,7 @@ import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dollyloop.core.cameras.formats import load_path, read_path, save_path
+from dollyloop.core.cameras.formats import load_path, read_path, save_path, source_files
 from dollyloop.core.cameras.geometry import rotation_angle
 from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.errors import DollyLoopError
@@ -21,18 +23,6 @@ from support import camera_samples as samples
 from support.camera_samples import COUNT, FOCAL, HEIGHT, POSES, TEXTS, WIDTH, assert_is_the_move
 
 LENS = torch.tensor([[FOCAL / WIDTH, 0, 0.5], [0, FOCAL / HEIGHT, 0.5], [0, 0, 1]])
-
-
-@pytest.fixture
-def put(tmp_path):
-    def put(name, content):
-        if isinstance(content, dict):
-            return next(iter([put(f"{name}/{part}", text) for part, text in content.items()])).parent
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return put
 
 
 def test_third_party_samples_give_their_known_answers(shared):
@@ -50,7 +40,7 @@ def test_third_party_samples_give_their_known_answers(shared):
 def test_a_format_is_recognised_whatever_the_name(put, name):
     path = load_path(put("Caméra 1.DAT", TEXTS[name]()))
     assert_is_the_move(path)
-    assert path.lens_given == (name not in ("tum.txt", "recammaster.json"))
+    assert path.lens_given == (name not in ("tum.txt", "recammaster.json", "open3d.log"))
     if name == "camera.chan":
         assert path.intrinsics[0, 0, 0] == pytest.approx(35 / 36)
     elif path.lens_given:
@@ -77,6 +67,18 @@ def test_files_as_people_save_them_give_the_same_path(put, habit):
 
 def test_a_table_may_have_a_header_and_commas(put):
     assert_is_the_move(load_path(put("a.csv", samples.tum().lstrip("# ").replace(" ", ","))))
+
+
+def test_two_exports_that_were_uploaded_into_one_folder_are_not_mixed(put):
+    model = put("model", samples.colmap_text() | {"images (1).txt": samples.colmap_text()["images.txt"]})
+    with pytest.raises(DollyLoopError, match=r"both images\.txt and images \(1\)\.txt"):
+        load_path(model / "cameras.txt")
+    document = json.loads(samples.gltf())
+    document["buffers"][0]["uri"] = "scene.bin"
+    shot = put("shot", {"scene (1).gltf": json.dumps(document), "scene.bin": bytes(999), "scene (1).bin": bytes(999)})
+    assert source_files(shot / "scene (1).gltf") == [shot / "scene (1).gltf", shot / "scene.bin"]
+    with pytest.raises(DollyLoopError, match=r"both scene\.bin and scene \(1\)\.bin"):
+        load_path(shot / "scene (1).gltf")
 
 
 def test_colmap_text_and_binary_in_any_usual_place(put, tmp_path):
@@ -112,11 +114,13 @@ def test_options_settle_what_a_file_cannot_tell_and_the_notes_say_so(put):
     nuke = put("nuke.chan", samples.chan("zxy"))
     assert "rotation order xyz" in " ".join(read_path(nuke).notes)
     assert_is_the_move(load_path(nuke, rotation_order="ZXY"))
+    assert_is_the_move(load_path(nuke, chan="nuke"))
+    assert_is_the_move(load_path(put("shot.nuke.chan", samples.chan("zxy"))))
     assert load_path(nuke, sensor_aspect=1.25).intrinsics[0, 0, 0] == pytest.approx(35 / 30)
     several = put("several.json", samples.recammaster())
     assert "Took the camera cam01, out of cam01, cam02." in read_path(several).notes
     for camera in ("cam02", "2"):
-        assert_is_the_move(load_path(several, camera=camera), slice(None, None, -1))
+        assert_is_the_move(load_path(several, camera=camera), slice(None, None, -1), origin=-1)
     with pytest.raises(DollyLoopError, match="no camera 'cam03'; choose one of cam01, cam02"):
         load_path(several, camera="cam03")
 
@@ -240,6 +244,16 @@ def test_trimming_and_resampling(put):
         load_path(file, first=3, last=12)
 
 
+@pytest.mark.parametrize("moves", ["orbit left 90", "truck right 3"])
+def test_a_trimmed_path_finds_its_focus_from_its_own_first_camera(tmp_path, moves):
+    path = parse_moves(moves, 10)
+    np.save(tmp_path / "whole.npy", path.world_from_camera)
+    np.save(tmp_path / "end.npy", path.world_from_camera[7:])
+    assert load_path(tmp_path / "whole.npy", first=7).focus == pytest.approx(
+        load_path(tmp_path / "end.npy").focus, 1e-4
+    )
+
+
 def test_a_file_with_no_rate_just_plays_at_the_given_one(put):
     path = load_path(put("a.chan", samples.chan()), fps=30)
     assert (len(path), path.fps) == (COUNT, 30)
@@ -276,3 +290,48 @@ def test_a_blank_camera_model_is_a_pinhole(tmp_path, model):
     document = {"camera_model": model, "w": 200, "h": 100, "fl_x": 150, "frames": [frame]}
     (tmp_path / "transforms.json").write_text(json.dumps(document))
     assert load_path(tmp_path / "transforms.json").intrinsics[0].diagonal().tolist() == [0.75, 1.5, 1]
+
+
+def sized(file, megabytes):
+    """The file, padded with zeros that take no room on the disk."""
+    with file.open("r+b") as stream:
+        stream.truncate(megabytes * 2**20)
+    return file
+
+
+def npz_of(count):
+    stream = io.BytesIO()
+    np.savez_compressed(stream, w2c=np.zeros((count, 4, 4), np.uint8))
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda put: sized(put("a.txt", samples.tum() * 9), 199), "199.0 MB, but the limit is 128 MB"),
+        (lambda put: sized(put("a.json", samples.transforms()), 199), "199.0 MB, but the limit is 128 MB"),
+        (lambda put: sized(put("a.npy", b"\x93NUMPY"), 17), "the limit is 16 MB"),
+        (lambda put: sized(put("a.glb", b"glTF"), 2049), "the limit is 2048 MB"),
+        (lambda put: put("a.npz", npz_of(2_000_000)), "array w2c has 30.5 MB"),
+        (lambda put: put("a.npz", npz_of(1_000_000)), "frame count"),
+        (lambda put: put("a.json", '{"frames": [' + "[]," * 3_000_000 + "[]]}"), "over 5,000,000 values"),
+        (lambda put: put("a.txt", "10 " * 5_000_000), "line 1 has over 10,000 characters"),
+        (lambda put: put("a.txt", "\n" * 1_000_001), "over 1,000,000 lines"),
+        (lambda put: put("a.txt", "0 0 0 0 0 0 0 1\n" * 100_001), "frame count is 100001"),
+    ],
+)
+def test_a_file_past_a_limit_is_refused_in_little_memory(put, make, message):
+    file = make(put)
+    tracemalloc.start()
+    try:
+        with pytest.raises(DollyLoopError, match=message):
+            load_path(file)
+        assert tracemalloc.get_traced_memory()[1] < 40 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_glb_may_be_far_larger_than_its_camera(tmp_path):
+    path = parse_moves("orbit left 9", 3)
+    save_path(path, tmp_path / "a.glb")
+    torch.testing.assert_close(load_path(sized(tmp_path / "a.glb", 2000)).world_from_camera, path.world_from_camera)

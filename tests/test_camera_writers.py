@@ -21,7 +21,7 @@ from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.errors import DollyLoopError
 from support import camera_samples as samples
 
-SUFFIXES = [".txt", ".json", ".glb", ".GLTF", ".chan", ".NPZ", ""]
+SUFFIXES = [".txt", ".json", ".glb", ".GLTF", ".chan", ".nuke.chan", ".NPZ", ""]
 PATH = parse_moves("orbit left 200 + pedestal up 0.3 + roll right 20", 20, fov=50).fitted((360, 640))
 
 
@@ -37,7 +37,7 @@ def test_round_trip(tmp_path, suffix, seed, frames):
     loaded = load_path(tmp_path / f"a{suffix}")
     torch.testing.assert_close(loaded.world_from_camera, path.relative().world_from_camera, atol=2e-5, rtol=0)
     torch.testing.assert_close(loaded.fitted((2, 3)).intrinsics, lenses)
-    assert suffix in (".chan", "") or frames == 1 or loaded.fps == pytest.approx(path.fps, abs=1e-3)
+    assert suffix in (".chan", ".nuke.chan", "") or frames == 1 or loaded.fps == pytest.approx(path.fps, abs=1e-3)
 
 
 @pytest.mark.parametrize("suffix", [".json", ".glb", ".npz"])
@@ -62,6 +62,37 @@ def test_a_long_baked_gltf_keeps_its_frame_count_without_our_extras(tmp_path):
 def test_a_chan_has_smooth_curves_through_a_whole_orbit(tmp_path):
     save_path(parse_moves("orbit left 720", 145), tmp_path / "a.chan")
     assert np.abs(np.diff(np.loadtxt(tmp_path / "a.chan")[:, 4:7], axis=0)).max() == pytest.approx(5, abs=0.01)
+
+
+def as_nuke_reads(file):
+    """The poses and the horizontal focal lengths that Nuke's default camera has after importing a .chan."""
+    rows = np.loadtxt(file)
+    x, y, z = (Rotation.from_rotvec(np.outer(rows[:, 4 + i], np.eye(3)[i]), degrees=True) for i in range(3))
+    poses = np.stack([samples.rigid(*each) for each in zip(y * x * z, rows[:, 1:4])])
+    return samples.GL @ poses @ samples.GL, 18.672 / 2 / np.tan(np.radians(rows[:, 7]) / 2) / 24.576
+
+
+@pytest.mark.parametrize("size", ["640x360", "360x640"])
+@pytest.mark.parametrize("output", [["a.Nuke.chan"], ["a.chan", "--chan", "nuke"]])
+def test_a_chan_for_nuke_gives_nukes_camera_our_poses_and_lens(tmp_path, monkeypatch, output, size):
+    monkeypatch.chdir(tmp_path)
+    text = "orbit left 40 + tilt up 15 + roll right 30"
+    assert main(["path", text, "--size", size, "-o", *output]) == 0
+    path = parse_moves(text).fitted(tuple(map(int, size.split("x")))[::-1])
+    poses, focals = as_nuke_reads(output[0])
+    np.testing.assert_allclose(poses, path.world_from_camera, atol=1e-5)
+    np.testing.assert_allclose(focals, path.intrinsics[:, 0, 0], rtol=1e-5)
+
+
+def test_the_command_turns_one_programs_chan_into_the_others(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.chan").write_text(samples.chan("xyz"))
+    assert main(["path", "a.chan", "-o", "b.nuke.chan"]) == 0
+    np.testing.assert_allclose(as_nuke_reads("b.nuke.chan")[0], samples.MOVE, atol=1e-5)
+    assert "a .chan for Blender" not in capsys.readouterr().err
+    assert main(["path", "b.nuke.chan", "-o", "c.chan"]) == 0
+    samples.assert_is_the_move(load_path("c.chan", rotation_order="xyz"))
+    assert "a .chan for Blender" in capsys.readouterr().err
 
 
 def test_pycolmap_reads_our_colmap(tmp_path):
@@ -129,7 +160,7 @@ def test_the_command_builds_and_converts(tmp_path, capsys):
     (tmp_path / "nuke.chan").write_text(samples.chan("zxy"))
     options = ["--rotation-order", "zxy", "--trim", "2:9", "--fov", "70", "-o", str(tmp_path / "b.glb")]
     assert main(["path", str(tmp_path / "nuke.chan"), *options]) == 0
-    samples.assert_is_the_move(load_path(tmp_path / "b.glb"), slice(2, 10))
+    samples.assert_is_the_move(load_path(tmp_path / "b.glb"), slice(2, 10), origin=2)
     assert load_path(tmp_path / "b.glb").fov_degrees == pytest.approx(70)
     assert "Read 12 cameras as .chan" in capsys.readouterr().err
 

@@ -263,6 +263,22 @@ def test_a_camera_file_is_uploaded_previewed_and_named_as_text(frontend, comfy):
     comfy.wait(frontend.run())
     expect(notes).to_contain_text("Read 12 cameras as COLMAP")
 
+    # Two models with the same cameras file, each uploaded a file at a time.
+    model = samples.colmap_text()
+    shorter = model | {"images.txt": "".join(model["images.txt"].splitlines(keepends=True)[:11])}
+    for files, order, count in ((model, sorted(model), 12), (shorter, sorted(model, reverse=True), 5)):
+        for name in order:
+            before = notes.text_content()
+            upload({name: files[name]})
+            expect(notes).not_to_have_text(before)
+        comfy.wait(frontend.run())
+        expect(notes).to_contain_text(f"Read {count} cameras as COLMAP")
+
+    upload(samples.matrix_files())
+    expect(notes).to_contain_text("Uploaded")
+    comfy.wait(frontend.run())
+    expect(notes).to_contain_text("Read 12 cameras as a matrix for each frame")
+
 
 @pytest.mark.parametrize("onto", ["title", "panel"])
 def test_a_camera_file_is_dropped_on_its_node(frontend, comfy, tmp_path, onto):

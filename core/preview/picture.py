@@ -5,7 +5,7 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
-from ..cameras.geometry import invert, unproject
+from ..cameras.geometry import unproject
 from ..files.video import to_bytes
 from .sketch import Sketch, coarse, few_views
 
@@ -18,13 +18,12 @@ _MOST_MARKS = 150
 
 
 def draw_sketch(sketch: Sketch) -> Tensor:  # (3, 512, 1024) in 0..1
-    path, first_from_world = sketch.path.relative(), invert(sketch.path.world_from_camera[0])
+    sketch = sketch.relative()
     points, colours = [torch.zeros(0, 3)], [torch.zeros(0, 3, dtype=torch.uint8)]
     for view in map(coarse, few_views(sketch.views)):
-        known, pose = (view.depth > 0) & view.depth.isfinite(), first_from_world @ view.world_from_camera
+        known, pose = (view.depth > 0) & view.depth.isfinite(), view.world_from_camera
         points.append(unproject(view.depth.float(), view.intrinsics)[known] @ pose[:3, :3].T + pose[:3, 3])
         colours.append(to_bytes(view.image)[known])
-    sketch = sketch._replace(path=path)
     halves = [_half(sketch, torch.cat(points), torch.cat(colours), title) for title in _VIEWS]
     pixels = np.hstack([np.asarray(half.reduce(2)) for half in halves])
     return torch.from_numpy(pixels).permute(2, 0, 1) / 255

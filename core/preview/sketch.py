@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..cameras.geometry import Size
+from ..cameras.geometry import Size, invert
 from ..cameras.path import CameraPath
 from ..files.video import to_bytes
 from ..scene.filters import resize
@@ -28,6 +28,12 @@ class Sketch(NamedTuple):
     views: Sequence[View] = ()
     chunks: Sequence[int] = ()  # the frames at which one chunk ends and the next starts
     links: Sequence[tuple[int, int]] = ()  # frames that stitching ties together
+
+    def relative(self) -> "Sketch":
+        """The same in the first camera's axes, which the floor and the views from above and the side go by."""
+        first_from_world = invert(self.path.world_from_camera[0])
+        views = [replace(view, world_from_camera=first_from_world @ view.world_from_camera) for view in self.views]
+        return self._replace(path=self.path.relative(), views=views)
 
 
 def loop_links(path: CameraPath) -> list[tuple[int, int]]:
@@ -57,6 +63,7 @@ def as_shown(pictures: Tensor) -> Tensor:  # (..., H, W)
 
 def write_sketch(sketch: Sketch, folder: Path) -> dict[str, Any]:
     """Write the files that web/viewer/data.js fetches, and return the message that names them."""
+    sketch = sketch.relative()
     path, stem = sketch.path, f"dollyloop_{uuid.uuid4().hex}"
     folder.mkdir(parents=True, exist_ok=True)
     numbers, views = [_numbers(path)], []

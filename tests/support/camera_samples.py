@@ -28,8 +28,8 @@ POSES = rigid(Rotation.from_rotvec([0.3, 1.1, -0.4]), [5, -2, 7]) @ MOVE  # the 
 YFOV = 2 * math.atan(HEIGHT / 2 / FOCAL)
 
 
-def assert_is_the_move(path, frames=slice(None), tolerance=1e-5):
-    expected = np.linalg.inv(MOVE[frames][0]) @ MOVE[frames]
+def assert_is_the_move(path, frames=slice(None), tolerance=1e-5, origin=0):
+    expected = np.linalg.inv(MOVE[origin]) @ MOVE[frames]
     torch.testing.assert_close(path.world_from_camera, torch.tensor(expected).float(), atol=tolerance, rtol=0)
 
 
@@ -58,6 +58,33 @@ def chan(order="xyz"):
         angles = dict(zip(order, Rotation.from_matrix(pose[:3, :3]).as_euler(order, degrees=True)))
         rows.append(line(number, pose[:3, 3], [angles[axis] for axis in "xyz"], math.degrees(2 * math.atan(12 / 35))))
     return "".join(rows)
+
+
+def log(lost=()):
+    """Tanks and Temples gives an image that it could not place the number -1 and the identity."""
+    heads = (f"{i} {-1 if i in lost else i} 0\n" for i in range(COUNT))
+    return "".join(head + matrix(np.eye(4) if i in lost else POSES[i]) for i, head in enumerate(heads))
+
+
+def matrix(pose):
+    return "".join(map(line, pose))
+
+
+def matrix_files(lost=()):
+    """ScanNet fills the matrix of a frame that it lost with -inf."""
+    return {f"{i}.txt": matrix(np.full((4, 4), -np.inf) if i in lost else pose) for i, pose in enumerate(POSES)}
+
+
+def table(header, separator=","):
+    """`header` maps each column's name to the part that it holds."""
+    angles = Rotation.from_matrix(POSES[:, :3, :3]).as_euler("xyz")
+    parts = {"time": np.arange(COUNT) / 30, "ns": np.arange(COUNT) * 1e9 / 30, "frame": np.arange(COUNT) + 1}
+    parts |= dict(zip(("x", "y", "z"), POSES[:, :3, 3].T)) | dict(zip(("x cm", "y cm"), 100 * POSES[:, :2, 3].T))
+    parts |= dict(zip(("qx", "qy", "qz", "qw"), np.transpose([*map(xyzw, POSES)])))
+    parts |= dict(zip(("a rad", "b rad", "c rad"), angles.T)) | dict(zip("abc", np.degrees(angles.T)))
+    parts["name"] = [f"shot_{i}.jpg" for i in range(COUNT)]
+    rows = zip(*(parts[part] for part in header.values()))
+    return "".join(separator.join(map(str, row)) + "\n" for row in (header, *rows))
 
 
 def transforms(**head):
@@ -125,6 +152,7 @@ TEXTS = {
     "realestate.txt": realestate,
     "tum.txt": tum,
     "camera.chan": chan,
+    "open3d.log": log,
     "transforms.json": transforms,
     "camera_path.json": camera_path,
     "recammaster.json": recammaster,

@@ -3,22 +3,44 @@ import { commit, upload, widgetOf } from "../host.js";
 
 /** @typedef {import("../host.js").Panel} Panel */
 
+const NEEDS_PARTNER = /^(cameras|images)\.txt$|\.(bin|gltf)$/i;
+const PARTNERS = /^cameras\.(txt|bin)\/images\.\1$|\.gltf\/.*\.bin$/i;
+
+/** @type {(a: File, b: File) => boolean} */
+const arePartners = (a, b) => PARTNERS.test(`${a.name}/${b.name}`) || PARTNERS.test(`${b.name}/${a.name}`);
+
+/**
+ * What to load out of an upload: the file that leads to the others, or the folder if each frame has a file.
+ * @type {(names: string[], folder: string) => string}
+ */
+function mainOf(names, folder) {
+  if (names.length > 1 && names.every((name) => /\d[^/]*\.txt$/i.test(name))) return folder;
+  return names.find((name) => /\/images\.(txt|bin)$|\.gltf$/i.test(name)) ?? names[0];
+}
+
 /**
  * Load Camera Path's panel: an upload button, and what the last run assumed.
  * @param {import("../host.js").ComfyNode} node
  * @returns {Panel}
  */
 export function cameraFilePanel(node) {
-  const help = "Or drop a file on this node. For COLMAP, or a .gltf with a .bin, pick the files together.";
+  const help = "Or drop a file on this node. Pick files that belong together at once, as COLMAP's two do.";
   const notes = box("text", help);
 
-  /** @param {File[]} files */
-  async function send(files) {
-    // Files that belong together find each other by name, so they get a folder in which none is renamed.
-    const folder = files.length > 1 ? `cameras/${new Date().toISOString().replace(/\D/g, "")}` : "cameras";
+  /** @type {File | undefined} the last upload, if it was one file, whose partner may come next */
+  let lone;
+
+  /** @param {File[]} picked */
+  async function send(picked) {
+    const files = lone && picked.length === 1 && arePartners(lone, picked[0]) ? [lone, picked[0]] : picked;
+    lone = files.length === 1 ? files[0] : undefined;
+    // Files that belong together find each other by name, so they get a folder that holds no other export.
+    const apart = files.length > 1 || NEEDS_PARTNER.test(files[0].name);
+    const folder = apart ? `cameras/${new Date().toISOString().replace(/\D/g, "")}` : "cameras";
     try {
-      const names = await Promise.all(files.map((file) => upload(file, folder)));
-      const main = names.find((name) => /\/images\.(txt|bin)$|\.gltf$/i.test(name)) ?? names[0];
+      const names = [];
+      for (const file of files) names.push(await upload(file, folder)); // in turn, since there may be thousands
+      const main = mainOf(names, folder);
       const { values } = widgetOf(node, "file").options;
       if (!values.includes(main)) values.push(main);
       commit(node, "file", main);

@@ -1,35 +1,48 @@
 """Camera files in and out. A file's format is recognised from its content; an output's from its name."""
 
+import csv
 import json
 import re
 import struct
 import zipfile
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...errors import MAX_SIDE, DollyLoopError, check_range
+from ...errors import MAX_FRAMES, MAX_SIDE, DollyLoopError, check_range
 from ...files.atomic import replacing
 from ...files.folders import filling, names_a_folder
 from ..geometry import Size
 from ..path import CameraPath
-from . import arrays, colmap, gltf, nerf, recammaster, tables
+from . import arrays, chan, colmap, gltf, matrices, nerf, recammaster, tables
 from .fitting import focused, path_of, retimed, scaled, trimmed
-from .record import CONVENTIONS, ROTATION_ORDERS, Hints, Record, Unreadable, read_bytes, text_of
+from .reading import head_of, json_of, mapped
+from .record import CONVENTIONS, ROTATION_ORDERS, Hints, Record, Unreadable
+from .rows import read_rows
 
-__all__ = ["CONVENTIONS", "ROTATION_ORDERS", "SUFFIXES", "Loaded", "load_path", "read_path", "save_path"]
+__all__ = [
+    "CONVENTIONS",
+    "ROTATION_ORDERS",
+    "SUFFIXES",
+    "Loaded",
+    "load_path",
+    "read_path",
+    "save_path",
+    "source_files",
+]
 
-SUFFIXES = (".chan", ".csv", ".glb", ".gltf", ".json", ".npy", ".npz", ".tum", ".txt")  # usual on camera files
+SUFFIXES = (".chan", ".csv", ".glb", ".gltf", ".json", ".log", ".npy", ".npz", ".tum", ".txt")  # usual on camera files
 
 _WRITERS: dict[str, Callable[[CameraPath, Path, Size, Hints], None]] = {
     ".txt": tables.write_realestate,
     ".json": nerf.write_transforms,
     ".glb": gltf.write,
     ".gltf": gltf.write,
-    ".chan": tables.write_chan,
+    ".chan": chan.write,
     ".npz": arrays.write_npz,
     "": colmap.write_text,
 }
@@ -41,7 +54,7 @@ _LONGER_SIDE = 1280
 # What parsers and NumPy raise when a file's structure is not what its format promises.
 _DAMAGE = (
     *(LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError, EOFError, MemoryError),
-    *(SyntaxError, struct.error, zipfile.BadZipFile, zlib.error),
+    *(SyntaxError, csv.Error, struct.error, zipfile.BadZipFile, zlib.error),
 )
 
 
@@ -51,7 +64,7 @@ class Loaded(NamedTuple):
 
 
 def load_path(file: Path | str, **options: Any) -> CameraPath:
-    """The path in a camera file or a COLMAP folder. `read_path` has the options, and also says what it assumed."""
+    """The path in a camera file or folder. `read_path` has the options, and also says what it assumed."""
     return read_path(file, **options).path
 
 
@@ -66,12 +79,12 @@ def read_path(
     scale: float = 1.0,
     **hints: Any,
 ) -> Loaded:
-    """Read the cameras `first` to `last` (both included), relative to the first of them.
+    """Read the cameras `first` to `last` (both included), in the axes of the file's first camera.
 
     `frames` resamples them; `fps` alone does too, keeping the duration, if the file has one. `focus` is the subject's
     distance in the file's unit, and `scale` multiplies that unit. `hints` are the fields of `Hints`.
     """
-    file, checked = Path(file), _hints(hints)
+    file, checked = Path(file), _hints(hints, Path(file))
     try:
         with np.errstate(all="ignore"):  # NaN and infinity are reported by frame
             record = _record(file, checked)
@@ -100,10 +113,11 @@ def save_path(
     path: CameraPath, file: Path | str, *, size: Size | None = None, suffix: str | None = None, **hints: Any
 ) -> None:
     """Write .txt (RealEstate10K), .json (transforms.json), .glb, .gltf, .chan, .npz, or with no extension a COLMAP
-    folder; `suffix` overrides the name's. With `size`, the lens is cropped to frames of that size."""
+    folder; `suffix` overrides the name's. With `size`, the lens is cropped to frames of that size. A .chan is
+    for the program that its name says (shot.nuke.chan, shot.blender.chan), or else for the hint `chan`."""
     if suffix is None:
         suffix = "" if names_a_folder(file, _WRITERS) else Path(file).suffix.lower()
-    file, checked = Path(file), _hints(hints)
+    file, checked = Path(file), _hints(hints, Path(file))
     if suffix not in _WRITERS:
         raise DollyLoopError(
             f"Cannot write a path as {file.suffix}; end the name in {', '.join(filter(None, _WRITERS))}, "
@@ -120,39 +134,69 @@ def save_path(
         _WRITERS[suffix](path, staged, size, checked)
 
 
-def _hints(given: dict[str, Any]) -> Hints:
+def _hints(given: dict[str, Any], file: Path) -> Hints:
     hints = Hints(**given)
-    order = hints.rotation_order.lower()
+    order = hints.rotation_order and hints.rotation_order.lower()
+    program = chan.program_in_name(file) or hints.chan.lower()
     for name, value, known in (
-        ("rotation order", order, ROTATION_ORDERS),
+        ("rotation order", order or ROTATION_ORDERS[0], ROTATION_ORDERS),
         ("convention", hints.convention, CONVENTIONS),
+        ("kind of .chan", program, tuple(chan.PROGRAMS)),
     ):
         if value not in known:
             raise DollyLoopError(f"There is no {name} {value!r}; choose one of {', '.join(known)}.")
-    check_range("sensor's aspect ratio", hints.sensor_aspect, 0.1, 10)
-    return Hints(str(hints.camera).strip(), order, hints.sensor_aspect, hints.convention)
+    if hints.sensor_aspect is not None:
+        check_range("sensor's aspect ratio", hints.sensor_aspect, 0.1, 10)
+    return replace(hints, camera=str(hints.camera).strip(), chan=program, rotation_order=order)
 
 
-def _record(file: Path, hints: Hints) -> Record:
-    if file.is_dir() or (file.exists() and re.fullmatch(colmap.FILE_NAME, file.name.lower())):
-        if model := colmap.model_files(file):
-            return colmap.read(*model, hints)
-        if file.is_dir() and not (file := file / "transforms.json").is_file():
-            raise Unreadable("the folder holds no COLMAP model and no transforms.json; name the camera file itself")
-    data = read_bytes(file)
-    if data.startswith(b"glTF"):
-        return gltf.read_glb(data, file.parent, hints)
-    if data.startswith(b"PK"):
-        return arrays.read_npz(data)
-    if data.startswith(b"\x93NUMPY"):
-        return arrays.read_npy(data, hints)
-    if file.name.lower() in ("images.bin", "cameras.bin") or re.search(rb"IMAGE_ID|CAMERA_ID|PINHOLE", data[:400]):
+def source_files(place: Path) -> list[Path]:
+    """Every file that the path in a camera file or folder depends on."""
+    if model := _colmap_model(place):
+        return list(model)
+    if place.is_dir():
+        return [place / "transforms.json"] if (place / "transforms.json").is_file() else matrices.frame_files(place)
+    return [place, *(gltf.buffer_files(place) if place.suffix.lower() in (".gltf", ".glb") else ())]
+
+
+def _colmap_model(place: Path) -> tuple[Path, Path] | None:
+    is_part = place.exists() and re.fullmatch(colmap.FILE_NAME, place.name.lower())
+    return colmap.model_files(place) if place.is_dir() or is_part else None
+
+
+def _record(place: Path, hints: Hints) -> Record:
+    if model := _colmap_model(place):
+        return colmap.read(*model, hints)
+    if not place.is_dir():
+        return _file_record(place, hints)
+    if (place / "transforms.json").is_file():
+        return _file_record(place / "transforms.json", hints)
+    if frames := matrices.frame_files(place):
+        return matrices.read_frames(frames, hints)
+    raise Unreadable(
+        "the folder holds no COLMAP model, transforms.json or numbered .txt files; name the camera file itself"
+    )
+
+
+def _file_record(file: Path, hints: Hints) -> Record:
+    head = head_of(file)
+    if head.startswith(b"glTF"):
+        return gltf.read_glb(file, hints)
+    if head.startswith(b"PK"):
+        return arrays.read_npz(file)
+    if head.startswith(b"\x93NUMPY"):
+        return arrays.read_npy(file, hints)
+    if re.fullmatch(colmap.BINARY_NAME, file.name.lower()) or re.search(rb"IMAGE_ID|CAMERA_ID|PINHOLE", head[:400]):
         raise Unreadable("COLMAP's cameras and images files belong together; put both in one folder, under those names")
-    if file.suffix.lower() not in (".json", ".gltf") and not re.match(rb"(\xef\xbb\xbf)?\s*\{", data):
-        return tables.read(text_of(data), hints)
-    document = json.loads(data, strict=False)
+    if head and (file.suffix.lower() in (".json", ".gltf") or re.match(rb"(\xef\xbb\xbf)?\s*\{", head)):
+        return _json_record(json_of(mapped(file)), file.parent, hints)
+    above, rows = read_rows(file, matrices.LOG_LINES * MAX_FRAMES)
+    return matrices.read_log(rows) if matrices.is_log(rows) else tables.read(file, above, rows, hints)
+
+
+def _json_record(document: Any, folder: Path, hints: Hints) -> Record:
     if "asset" in document:
-        return gltf.read(document, file.parent, hints)
+        return gltf.read(document, folder, hints)
     if "camera_path" in document:
         return nerf.read_camera_path(document)
     if "frames" in document:

@@ -1,6 +1,5 @@
 """NumPy files: Lyra's .npz, and a bare .npy of matrices. Nothing is ever unpickled."""
 
-import io
 import json
 from pathlib import Path
 
@@ -8,34 +7,34 @@ import numpy as np
 
 from ..geometry import Size
 from ..path import CameraPath
+from .reading import MAX_SKIMMED_BYTES, MEGABYTE, check_bytes
 from .record import (
-    FLIP,
-    MAX_FILE_BYTES,
     Hints,
     Record,
     Unreadable,
+    by_convention,
     extras_of,
     inverted,
     poses_from_rows,
     poses_of,
 )
 
-
-def read_npy(data: bytes, hints: Hints) -> Record:
-    direction, axes = hints.convention.split()
-    poses = poses_from_rows(np.load(io.BytesIO(data), allow_pickle=False))
-    poses = inverted(poses) if direction == "w2c" else poses
-    note = f"Assumed the convention {hints.convention!r}, which a .npy does not store."
-    return Record(".npy", poses @ FLIP if axes == "opengl" else poses, notes=[note])
+_MAX_ARRAY_BYTES = 16 * MEGABYTE  # the longest path takes 12.2 as float64
 
 
-def read_npz(data: bytes) -> Record:
-    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+def read_npy(file: Path, hints: Hints) -> Record:
+    check_bytes("its array", file.stat().st_size, _MAX_ARRAY_BYTES)
+    return by_convention(".npy", poses_from_rows(np.load(file, allow_pickle=False)), hints)
+
+
+def read_npz(file: Path) -> Record:
+    check_bytes(file.name, file.stat().st_size, MAX_SKIMMED_BYTES)
+    with file.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
         names = {"w2c", "c2w", "intrinsics", "image_width", "image_height", "dollyloop"}.intersection(archive)
         if not names & {"w2c", "c2w"}:
             raise Unreadable(f"it has no array w2c or c2w, only {', '.join(list(archive)[:8])}; save the poses as one")
-        if any(each.file_size > MAX_FILE_BYTES // 16 for each in archive.zip.filelist if each.filename[:-4] in names):
-            raise Unreadable("its arrays are far larger than any path's; save only the cameras")
+        for name in names:
+            check_bytes(f"its array {name}", archive.zip.getinfo(f"{name}.npy").file_size, _MAX_ARRAY_BYTES)
         arrays = {name: archive[name] for name in names}
     if "w2c" in arrays:
         record = Record(".npz (camera-from-world, OpenCV axes)", inverted(poses_from_rows(arrays["w2c"])))

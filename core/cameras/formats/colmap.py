@@ -2,19 +2,21 @@
 
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from ...errors import check_frames
+from ...errors import MAX_FRAMES, check_frames
 from ..geometry import Size
 from ..path import CameraPath
+from .reading import MAX_SKIMMED_BYTES, MEGABYTE, head_of, lines_of, mapped, require_only_one
 from .record import (
     Hints,
     Record,
     Unreadable,
+    Where,
     choose,
     frame_name,
     inverted,
@@ -23,13 +25,13 @@ from .record import (
     poses_from,
     poses_of,
     quaternions_of,
-    read_bytes,
     require,
+    require_finite,
     rotations_from,
-    text_of,
 )
 
 FILE_NAME = r"(cameras|images|points3[dD]|rigs|frames)\.(txt|bin)"
+BINARY_NAME = r"(cameras|images)( \(\d+\))?\.bin"  # perhaps renamed by an upload
 
 # By their numbers: each model's name, its count of parameters, and how many are focal lengths (0 if it is no pinhole).
 _MODELS = (
@@ -40,6 +42,8 @@ _MODELS = (
     ("EQUIRECTANGULAR", 2, 0),
 )
 _PINHOLE = 1
+_LONGEST_LINE = 16 * MEGABYTE  # an image's sightings, at about 50 characters each
+_LONGEST_NAME = 4096
 _IMAGE = struct.Struct("<I7dI")
 _SIGHTING = np.dtype([("xy", "<f8", 2), ("point", "<i8")])
 _POSE_LINE = re.compile(r"\s*\d+((?:\s+\S+){7})\s+(\d+)\s+(?![-+.\de]+\s+[-+.\de]+\s+-?\d+(?:\s|$))(\S.*)")
@@ -58,7 +62,7 @@ class _Images(NamedTuple):
     poses: np.ndarray  # (N, 7), camera-from-world: w, x, y, z and the translation
     cameras: list[int]
     names: list[str]
-    where: Callable[[int], str]
+    where: Where
 
 
 class Points(NamedTuple):
@@ -83,12 +87,14 @@ def model_files(place: Path) -> tuple[Path, Path] | None:
 
 
 def read(cameras_file: Path, images_file: Path, hints: Hints) -> Record:
+    require_only_one(cameras_file)
+    require_only_one(images_file)
     if images_file.suffix.lower() == ".bin":
-        cameras = dict(_binary_cameras(read_bytes(cameras_file)))
-        images = _binary_images(read_bytes(images_file))
+        cameras = dict(_binary_cameras(mapped(cameras_file)))
+        with images_file.open("rb") as stream:
+            images = _binary_images(stream, images_file.stat().st_size)
     else:
-        cameras = dict(_text_cameras(text_of(read_bytes(cameras_file))))
-        images = _text_images(text_of(read_bytes(images_file)))
+        cameras, images = dict(_text_cameras(cameras_file)), _text_images(images_file)
     check_frames(len(images.names))
     notes, order = ["Ordered the images by name."], name_order(images.names)
     folders = [name.replace("\\", "/").rpartition("/")[0] or "." for name in images.names]  # one for each of a rig
@@ -103,7 +109,7 @@ def read(cameras_file: Path, images_file: Path, hints: Hints) -> Record:
     require(np.array([number in cameras for number in numbers]), where, f"has no camera in {cameras_file.name}")
     rows = {number: row for row, number in enumerate(dict.fromkeys(numbers))}
     lenses = np.array([_lens(cameras[number], notes) for number in rows])
-    require(np.isfinite(table).all(1), where, "holds NaN or infinity")
+    require_finite(table, where)
     return Record(
         "COLMAP (camera-from-world, OpenCV axes)",
         inverted(poses_from(rotations_from(table[:, [1, 2, 3, 0]], where), table[:, 4:])),
@@ -132,12 +138,19 @@ def _lens(camera: _Camera, notes: list[str]) -> tuple[float, ...]:
     return values[0] / width, values[focals - 1] / height, cx / width, cy / height
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in enumerate(text.splitlines(), 1) if line.lstrip()[:1] not in ("", "#"))
+def _lines(file: Path) -> Iterator[tuple[int, str]]:
+    lines = lines_of(file, limit=MAX_SKIMMED_BYTES, longest=_LONGEST_LINE)
+    return ((number, line) for number, line in lines if not re.match(r"\s*#", line))
 
 
-def _text_cameras(text: str) -> Iterator[tuple[int, _Camera]]:
-    for number, line in _lines(text):
+def _check_count(count: int, what: str) -> None:
+    if count > MAX_FRAMES:
+        raise Unreadable(f"it has over {MAX_FRAMES:,} {what}, which is the limit; export a part of the model")
+
+
+def _text_cameras(file: Path) -> Iterator[tuple[int, _Camera]]:
+    for count, (number, line) in enumerate(_lines(file), 1):
+        _check_count(count, "cameras")
         where = f"line {number} of cameras.txt"
         try:
             key, model, width, height, *values = line.partition("#")[0].split()
@@ -146,19 +159,20 @@ def _text_cameras(text: str) -> Iterator[tuple[int, _Camera]]:
             raise Unreadable(f"{where} is not 'id model width height values'; export the model again") from None
 
 
-def _text_images(text: str) -> _Images:
+def _text_images(file: Path) -> _Images:
     def fault(number: int) -> Unreadable:
         form = "id qw qx qy qz tx ty tz camera name"
         return Unreadable(f"line {number} of images.txt is not '{form}'; export the model again")
 
     # Each image has a second line, of sightings. It may be empty, and editors drop or add those, so go by content.
     poses, cameras, names, numbers, after_pose = [], [], [], [], False
-    for number, line in _lines(text):
+    for number, line in _lines(file):
         if match := _POSE_LINE.match(line):
             poses.append(match[1])
             cameras.append(int(match[2]))
             names.append(match[3].strip())
             numbers.append(number)
+            _check_count(len(poses), "images")
         elif not (after_pose and _SIGHTINGS_LINE.match(line)):
             raise fault(number)
         after_pose = bool(match)
@@ -168,16 +182,17 @@ def _text_images(text: str) -> _Images:
     except ValueError as error:
         row = re.search(r"at row (\d+)", str(error))
         raise fault(numbers[int(row[1]) if row else 0]) from None
-    stated = re.search(r"Number of images: (\d+)", text[:1000])
-    if stated and int(stated[1]) > len(poses) and not text.endswith("\n"):
+    stated = re.search(r"Number of images: (\d+)", head_of(file).decode(errors="replace"))
+    if stated and int(stated[1]) > len(poses) and not line.endswith("\n"):
         raise Unreadable(f"images.txt is cut short at line {number}, after {len(poses)} of {stated[1]}; copy it again")
     return _Images(table, cameras, names, lambda index: f"line {numbers[index]} of images.txt")
 
 
-def _binary_cameras(data: bytes) -> Iterator[tuple[int, _Camera]]:
+def _binary_cameras(data: memoryview) -> Iterator[tuple[int, _Camera]]:
     offset, where = 8, "camera 1 of cameras.bin"
     try:
         for index in range(struct.unpack_from("<Q", data)[0]):
+            _check_count(index + 1, "cameras")
             where = f"camera {index + 1} of cameras.bin"
             key, model, width, height = struct.unpack_from("<IIQQ", data, offset)
             name, count, _ = _MODELS[model]
@@ -187,21 +202,23 @@ def _binary_cameras(data: bytes) -> Iterator[tuple[int, _Camera]]:
         raise Unreadable(f"{where} is cut short or has an unknown lens; export the model again") from None
 
 
-def _binary_images(data: bytes) -> _Images:
+def _binary_images(stream: BinaryIO, size: int) -> _Images:
     def where(index: int) -> str:
         return f"image {index + 1} of images.bin"
 
-    offset, heads, names = 8, [], list[str]()
+    heads, names = [], list[str]()
     try:
-        for _ in range(struct.unpack_from("<Q", data)[0]):
-            start = offset + _IMAGE.size
-            heads.append(_IMAGE.unpack_from(data, offset))
-            end = data.index(0, start)
-            offset = end + 9 + _SIGHTING.itemsize * struct.unpack_from("<Q", data, end + 1)[0]
-            if offset > len(data):
-                raise ValueError
-            names.append(data[start:end].decode(errors="replace"))
-    except (struct.error, ValueError):
+        for index in range(struct.unpack("<Q", stream.read(8))[0]):
+            _check_count(index + 1, "images")
+            heads.append(_IMAGE.unpack(stream.read(_IMAGE.size)))
+            start, name = stream.tell(), stream.read(_LONGEST_NAME).partition(b"\0")[0]
+            stream.seek(start + len(name) + 1)
+            end = stream.tell() + 8 + _SIGHTING.itemsize * struct.unpack("<Q", stream.read(8))[0]
+            if end > size:
+                raise EOFError
+            stream.seek(end)
+            names.append(name.decode(errors="replace"))
+    except (struct.error, EOFError):
         raise Unreadable(f"{where(len(names))} is cut short; copy or export the model again") from None
     return _Images(np.array([head[1:8] for head in heads]), [head[8] for head in heads], names, where)
 

@@ -1,4 +1,4 @@
-"""From what a file holds to a path: checked, trimmed, relative to its first camera, resampled and given a focus."""
+"""From what a file holds to a path: checked, relative to its first camera, trimmed, resampled and given a focus."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ...errors import MAX_FPS, DollyLoopError, check_frames, check_range
-from ..geometry import DEFAULT_FOCAL
+from ..geometry import DEFAULT_FOCAL, blend_poses
 from ..path import DEFAULT_FOCUS, DEFAULT_FPS, CameraPath
 from .record import EXTRAS_VERSION, Record, Unreadable, centred_lenses, inverted, require
 
@@ -14,7 +14,10 @@ _VIDEO_RATES = (8, 60)
 
 
 def path_of(record: Record, first: int, last: int | None) -> CameraPath:
-    """The cameras `first` to `last`, in the axes of the first. The focus is still the default, or the stored one."""
+    """The cameras `first` to `last`, in the axes of the file's first, so that all parts of one file share a world.
+
+    The focus is still the default, or the stored one.
+    """
     poses, extras, where = record.world_from_camera, record.extras, record.where
     check_frames(len(poses))
     if extras.get("version", EXTRAS_VERSION) > EXTRAS_VERSION:
@@ -29,20 +32,38 @@ def path_of(record: Record, first: int, last: int | None) -> CameraPath:
     require(rigid, where, "is scaled, sheared or mirrored, so it is not a rotation")
     require((np.abs(lenses) < 1e6).all(1) & (lenses[:, :2] > 1e-6).all(1), where, "has no usable focal length")
 
+    poses = poses.copy()
+    poses[:, :3, :3] = rotations @ (np.eye(3) - error / 2 + 3 / 8 * error @ error)  # mends rounded digits
+    if record.lost is not None and record.lost.any():
+        poses = _bridged(poses, record.lost)
+        record.notes.append(
+            f"Filled in {record.lost.sum()} lost frames from their neighbours; the first is {record.lost.argmax()}."
+        )
     kept = trimmed(len(poses), first, last)
-    poses, lenses, error = poses[kept].copy(), lenses[kept], error[kept]
-    poses[:, :3, :3] = poses[:, :3, :3] @ (np.eye(3) - error / 2 + 3 / 8 * error @ error)  # mends rounded digits
+    poses, lenses = inverted(poses[:1]) @ poses[kept], lenses[kept]
     intrinsics = np.tile(np.eye(3), (len(poses), 1, 1))
     intrinsics[:, [0, 1, 0, 1], [0, 1, 2, 2]] = lenses
     closure = extras.get("closure") if len(poses) == len(record.world_from_camera) else None
     return CameraPath(
-        torch.from_numpy(inverted(poses[:1]) @ poses),
+        torch.from_numpy(poses),
         torch.from_numpy(intrinsics),
         fps=float(record.fps or extras.get("fps", DEFAULT_FPS)),
         focus=float(extras.get("focus", DEFAULT_FOCUS)),
         lens_given=record.lenses is not None and bool(extras.get("lens_given", True)),
         closure=None if closure is None else torch.from_numpy(np.array(closure, np.float64).reshape(4, 4)),
     )
+
+
+def _bridged(poses: np.ndarray, lost: np.ndarray) -> np.ndarray:
+    """Lost frames keep their numbers, and lie on the way between the frames around them. At an end they hold still."""
+    known = np.flatnonzero(~lost)
+    if not len(known):
+        raise Unreadable("all its frames are marked as lost; track the camera again")
+    place = np.interp(np.flatnonzero(lost), known, np.arange(len(known)))
+    before, after = (torch.from_numpy(poses[known[side(place).astype(int)]]) for side in (np.floor, np.ceil))
+    bridged = poses.copy()
+    bridged[lost] = blend_poses(before, after, torch.from_numpy(place % 1)).numpy()
+    return bridged
 
 
 def trimmed(count: int, first: int, last: int | None) -> slice:
@@ -81,9 +102,10 @@ def focused(path: CameraPath, record: Record, focus: float | None, first: int) -
         return replace(path, focus=focus), "as given"
     if "focus" in record.extras and first == 0:
         return path, "as the file says"
-    if (seen := _looked_at(path)) is not None:
+    relative = path.relative()
+    if (seen := _looked_at(relative)) is not None:
         return replace(path, focus=seen), "where the cameras look"
-    reach = float(path.positions.norm(dim=1).max())
+    reach = float(relative.positions.norm(dim=1).max())
     guess = "a guess, since the cameras look at no one point: set the focus to change the size of the move"
     return replace(path, focus=max(path.focus, 1.5 * reach)), guess
 

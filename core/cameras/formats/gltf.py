@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import struct
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,9 +10,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from ...errors import check_frames
+from ...errors import MAX_FRAMES, check_frames, check_range
 from ..geometry import Size
 from ..path import DEFAULT_FPS, CameraPath
+from .reading import json_of, mapped, require_only_one
 from .record import (
     FLIP,
     Hints,
@@ -25,7 +27,6 @@ from .record import (
     poses_from,
     poses_of,
     quaternions_of,
-    read_bytes,
     require,
     rotations_from,
 )
@@ -36,6 +37,7 @@ _WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4}
 _AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 _POINTER = "KHR_animation_pointer"  # the extension that animates a lens
 _HAIR = 2e-4  # seconds: key times are float32, so a frame may fall this far from its own key
+_MOST_VALUES = 3 * MAX_FRAMES  # of a track: a cubic spline has three for each key
 _FRAME = "frame {}".format
 
 
@@ -77,6 +79,7 @@ class _Asset:
         view = self.document["bufferViews"][accessor["bufferView"]]
         if "sparse" in accessor or view.get("extensions"):
             raise Unreadable("its animation is compressed or sparse; export it without compression")
+        check_range("length of an animation", accessor["count"], 1, _MOST_VALUES)
         if view["buffer"] not in self._buffers:
             self._buffers[view["buffer"]] = self._buffer(self.document["buffers"][view["buffer"]].get("uri"))
         kind, width = np.dtype(_COMPONENTS[accessor["componentType"]]), _WIDTHS[accessor["type"]]
@@ -94,7 +97,8 @@ class _Asset:
         file = (self._folder / unquote(uri)).resolve()
         if not file.is_relative_to(self._folder.resolve()) or not file.is_file():
             raise Unreadable(f"its animation is in {uri}, which is not in its folder; put it there, or export a .glb")
-        return read_bytes(file)
+        require_only_one(file)
+        return mapped(file)
 
     def tracks(self, pointers: set[str], notes: list[str]) -> dict[str, _Track]:
         """The tracks of these properties. Blender gives each object an animation of its own, so all of them play."""
@@ -116,11 +120,27 @@ class _Asset:
         return tracks
 
 
-def read_glb(data: bytes, folder: Path, hints: Hints) -> Record:
+def buffer_files(file: Path) -> list[Path]:
+    """The other files that a .gltf or a .glb keeps its numbers in."""
+    uris = (buffer.get("uri", "data:") for buffer in _opened(file)[0].get("buffers", []))
+    files = [Path(os.path.normpath(file.parent / unquote(uri))) for uri in uris if not uri.startswith("data:")]
+    return [each for each in files if each.is_relative_to(file.parent)]
+
+
+def _opened(file: Path) -> tuple[dict[str, Any], bytes | memoryview]:
+    """The file's JSON, and the numbers that a .glb holds after it."""
+    data = mapped(file)
+    if data[:4] != b"glTF":
+        return json_of(data), b""
     _, _, length, text_length = struct.unpack_from("<4I", data)
     if len(data) < length:
         raise Unreadable(f"it is cut short, at {len(data)} of {length} bytes; copy or export it again")
-    return read(json.loads(data[20 : 20 + text_length]), folder, hints, memoryview(data)[28 + text_length :])
+    return json_of(data[20 : 20 + text_length]), data[28 + text_length :]
+
+
+def read_glb(file: Path, hints: Hints) -> Record:
+    document, embedded = _opened(file)
+    return read(document, file.parent, hints, embedded)
 
 
 def read(document: dict[str, Any], folder: Path, hints: Hints, embedded: bytes | memoryview = b"") -> Record:

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...errors import DollyLoopError
+from ...errors import DollyLoopError, check_frames
 from ..geometry import Size
 from ..path import CameraPath
 
-MAX_FILE_BYTES = 2**31
 FLIP = np.diag([1.0, -1.0, -1.0, 1.0])  # between OpenCV's axes and OpenGL's, either way
 EXTRAS_VERSION = 1
 _ZEROS = str.maketrans("123456789", "000000000")
@@ -20,15 +18,18 @@ _ZEROS = str.maketrans("123456789", "000000000")
 ROTATION_ORDERS = ("xyz", "zxy", "xzy", "yxz", "yzx", "zyx")
 CONVENTIONS = ("c2w opencv", "w2c opencv", "c2w opengl", "w2c opengl")
 
+Where = Callable[[int], str]  # names a camera's place in the file
+
 
 @dataclass(frozen=True)
 class Hints:
     """What some files cannot tell."""
 
     camera: str = ""  # which of several, by name or by number from 1
-    rotation_order: str = "xyz"  # of a .chan: Blender's default; Nuke's is zxy
-    sensor_aspect: float = 1.5  # of a .chan: Blender's 36 x 24 mm; Nuke's is 1.316
-    convention: str = "c2w opencv"  # of a bare .npy
+    chan: str = "blender"  # the program that a .chan is from or for, unless its name says: see `chan.PROGRAMS`
+    rotation_order: str | None = None  # of a .chan or of a table's angles, if not that program's
+    sensor_aspect: float | None = None  # of a .chan, if not that program's
+    convention: str = "c2w opencv"  # of a .npy, a table with a header, and a folder of matrices
 
 
 @dataclass
@@ -39,30 +40,23 @@ class Record:
     times: np.ndarray | None = None  # (T,), in any unit, where the cameras may be unevenly spaced
     fps: float | None = None
     numbered: bool = False  # the times are frame numbers, and the frames between them are to be filled in
+    lost: np.ndarray | None = None  # (T,) bool: frames that the tracker lost, whose poses mean nothing
     notes: list[str] = field(default_factory=list)  # what the reader assumed
     extras: dict[str, Any] = field(default_factory=dict)  # see `extras_of`
-    where: Callable[[int], str] = "frame {}".format  # a camera's place in the file
+    where: Where = "frame {}".format
 
 
 class Unreadable(DollyLoopError):
     """A fault and its remedy, which the caller puts after the file's name."""
 
 
-def require(good: np.ndarray | np.bool_, where: Callable[[int], str], fault: str) -> None:
+def require(good: np.ndarray | np.bool_, where: Where, fault: str) -> None:
     if not good.all():
         raise Unreadable(f"{where(int(np.argmin(good)))} {fault}; correct it or export the file again")
 
 
-def read_bytes(file: Path) -> bytes:
-    if (size := file.stat().st_size) > MAX_FILE_BYTES:
-        raise Unreadable(f"it has {size >> 20} MB, but the limit is {MAX_FILE_BYTES >> 20}; export only the camera")
-    return file.read_bytes()
-
-
-def text_of(data: bytes) -> str:
-    if b"\0" in data[:4096]:
-        raise Unreadable("it is UTF-16 text or an unknown binary format; save it as UTF-8, or export it as glTF")
-    return data.decode("utf-8-sig", errors="replace")
+def require_finite(table: np.ndarray, where: Where) -> None:
+    require(np.isfinite(table).all(1), where, "holds NaN or infinity")
 
 
 def choose(names: Sequence[str], wanted: str, notes: list[str]) -> int:
@@ -86,6 +80,11 @@ def name_order(names: Sequence[str]) -> list[int]:
     return sorted(range(len(keys)), key=keys.__getitem__)
 
 
+def check_frame_numbers(numbers: np.ndarray, where: Where) -> None:
+    rising = (numbers % 1 == 0) & (np.diff(numbers, prepend=-np.inf) > 0)
+    require(rising, where, "does not start with a frame number above the last")
+
+
 def frame_name(index: int) -> str:
     return f"frame_{index:06}.png"
 
@@ -101,17 +100,34 @@ def inverted(poses: np.ndarray) -> np.ndarray:  # (T, 3 or 4, 4), rigid
     return poses_from(rotations, -(rotations @ poses[:, :3, 3:])[..., 0])
 
 
-def poses_from_rows(matrices: Any) -> np.ndarray:  # (T, 3 or 4, 4) -> (T, 4, 4)
-    matrices = np.asarray(matrices, dtype=np.float64)
+def poses_from_rows(matrices: Any, where: Where = "frame {}".format) -> np.ndarray:
+    """(T, 4, 4) poses from (T, 3, 4) or (T, 4, 4) matrices."""
+    matrices = np.asarray(matrices)
     if matrices.ndim != 3 or matrices.shape[1:] not in ((3, 4), (4, 4)):
         raise Unreadable(f"its poses have the shape {matrices.shape}; save one 4x4 or 3x4 matrix for each frame")
+    check_frames(len(matrices))
+    matrices = matrices.astype(np.float64)
     if matrices.shape[1] == 4:
         wrong = np.abs(matrices[:, 3] - (0, 0, 0, 1)).max(1) > 1e-4
-        require(~wrong, "frame {}".format, "does not end in the row 0 0 0 1, so it may be transposed")
+        require(~wrong, where, "does not end in the row 0 0 0 1, so it may be transposed")
     return poses_from(matrices[:, :3, :3], matrices[:, :3, 3])
 
 
-def rotations_from(xyzw: np.ndarray, where: Callable[[int], str]) -> np.ndarray:
+def by_convention(name: str, poses: np.ndarray, hints: Hints) -> Record:
+    """The record of a format that does not say which way its poses go, or what their axes are."""
+    direction, axes = hints.convention.split()
+    poses = inverted(poses) if direction == "w2c" else poses
+    note = f"Assumed the convention {hints.convention!r}, which the file does not store."
+    return Record(name, poses @ FLIP if axes == "opengl" else poses, notes=[note])
+
+
+def rotations_from_angles(degrees: np.ndarray, order: str) -> np.ndarray:  # (T, 3): about x, y and z
+    from scipy.spatial.transform import Rotation
+
+    return Rotation.from_euler(order, degrees[:, ["xyz".index(axis) for axis in order]], degrees=True).as_matrix()
+
+
+def rotations_from(xyzw: np.ndarray, where: Where) -> np.ndarray:
     from scipy.spatial.transform import Rotation
 
     unit = np.abs(np.linalg.norm(xyzw, axis=1) - 1) < 0.01

@@ -1,8 +1,8 @@
-"""Text with one camera on each line: RealEstate10K, TUM and Nuke's .chan."""
+"""Text with one camera on each line: RealEstate10K, TUM, .chan, and any table whose header names its columns."""
 
-import re
+import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,67 +10,126 @@ import numpy as np
 from ...errors import MAX_FPS, check_frames
 from ..geometry import Size
 from ..path import CameraPath
+from . import chan
+from .columns import ANGLES, POSITION, QUATERNION, Column, columns_of, header_in
 from .record import (
-    FLIP,
     Hints,
     Record,
     Unreadable,
-    centred_lenses,
-    focal_from_angle,
+    Where,
+    by_convention,
+    check_frame_numbers,
     inverted,
     lenses_of,
     poses_from,
     poses_of,
     require,
+    require_finite,
     rotations_from,
+    rotations_from_angles,
     rows_as_text,
 )
+from .rows import Row, cells_of, numbers_of, remedy
 
-_SEPARATORS = str.maketrans(',;"', "   ")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_COLUMNS = "19 (RealEstate10K), 8 (TUM or .chan) or 7 (.chan)"
-
-Where = Callable[[int], str]
-
-
-def read(text: str, hints: Hints) -> Record:
-    table, where = _table(text)
-    if table.shape[1] == 19:
-        return _realestate(table, where)
-    if table.shape[1] == 8 and abs(table[0, 7]) < 1.01:  # the end of a quaternion, not a field of view
-        return _tum(table, where)
-    return _chan(table, where, hints)
+_REALESTATE_WIDTH = 19
+_REALESTATE_LENS = ["fx", "fy", "cx", "cy"]
+_WIDTHS = "19 (RealEstate10K), 8 (TUM or .chan) or 7 (.chan) unless a header names them"
+_CHAN_PARTS = ("frame", *POSITION, *ANGLES)
+_SAMPLED_ROWS = 100  # enough to find a table's usual width
 
 
-def _table(text: str) -> tuple[np.ndarray, Where]:
-    rows: list[list[str]] = []
-    numbers = []
-    for number, line in enumerate(text.translate(_SEPARATORS).splitlines(), 1):
-        cells = line.partition("#")[0].split()
-        # Above the first camera there may be a URL, a title or the names of the columns.
-        if cells and (rows or 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells)):
-            rows.append(cells)
-            numbers.append(number)
-    if not rows:
-        raise Unreadable("it holds no camera in a known format; export the camera as glTF")
+def read(file: Path, above: Sequence[str], rows: Sequence[Row], hints: Hints) -> Record:
     check_frames(len(rows))
 
     def where(index: int) -> str:
-        return f"line {numbers[index]}"
+        return f"line {rows[index].number}"
 
-    width = Counter(map(len, rows)).most_common(1)[0][0]
-    if width not in (7, 8, 19):
-        comma = "write decimals with a point" if re.search(r"[ \t;]-?\d+,\d+[ \t;]|\"-?\d+,\d", text) else None
-        raise Unreadable(f"{where(0)} has {width} values, but a camera has {_COLUMNS}; {comma or 'export it again'}")
-    require(np.array([len(row) == width for row in rows]), where, f"does not have the {width} values of the others")
-    try:
-        table = np.array(rows, dtype=np.float64)
-    except ValueError:
-        numeric = [all(map(_NUMBER.fullmatch, row)) for row in rows]
-        require(np.array(numeric), where, "holds something that is not a number")
-        raise
-    require(np.isfinite(table).all(1), where, "holds NaN or infinity")
-    return table, where
+    width = Counter(len(cells_of(row.text)) for row in rows[:_SAMPLED_ROWS]).most_common(1)[0][0]
+    names = header_in(above, width)
+    if names is not None and not _is_realestate(names):
+        return _named(file, names, rows, where, hints)
+    if width == 4:
+        raise Unreadable("its lines have 4 values, as a matrix has; if each frame has such a file, name their folder")
+    if width not in (7, 8, _REALESTATE_WIDTH):
+        raise Unreadable(f"{where(0)} has {width} values, but a camera has {_WIDTHS}; {remedy(rows[0])}")
+    table = numbers_of(rows, width)
+    require_finite(table, where)
+    if width == _REALESTATE_WIDTH:
+        return _realestate(table, where)
+    if width == 8 and abs(table[0, 7]) < 1.01:  # the end of a quaternion, not a field of view
+        poses = poses_from(rotations_from(table[:, 4:], where), table[:, 1:4])
+        return _clocked(Record("TUM (world-from-camera, OpenCV axes)", poses, where=where), table[:, 0])
+    return chan.read(table, where, hints)
+
+
+def _is_realestate(names: Sequence[str]) -> bool:
+    return (
+        len(names) == _REALESTATE_WIDTH and [name.lower().replace("_", "") for name in names[1:5]] == _REALESTATE_LENS
+    )
+
+
+def _named(file: Path, names: Sequence[str], rows: Sequence[Row], where: Where, hints: Hints) -> Record:
+    columns = columns_of(names)
+    rotation = next((parts for parts in (QUATERNION, ANGLES) if columns.keys() >= {*POSITION, *parts}), None)
+    if rotation is None:
+        raise Unreadable(
+            f"its columns are {', '.join(names):.200}, but a camera needs x, y, z and either qx, qy, qz, qw or "
+            "rx, ry, rz; rename them"
+        )
+    # Nuke and Blender's own names for the position, beside their angles, keep the axes of those programs.
+    named_chan = file.suffix.lower() == ".chan"
+    is_chan = rotation == ANGLES and "frame" in columns and (named_chan or columns["x"].name.lower() == "tx")
+    clock = next(((part,) for part in ("time", "frame") if part in columns), ())
+    parts = (*_CHAN_PARTS, *({"fov"} & columns.keys())) if is_chan else (*clock, *POSITION, *rotation)
+    used = [columns[part] for part in parts]
+    table = numbers_of(rows, len(names), [column.place for column in used]) * [column.unit or 1 for column in used]
+    require_finite(table, where)
+
+    def values(wanted: Sequence[str]) -> np.ndarray:
+        return table[:, [parts.index(part) for part in wanted]]
+
+    if rotation == ANGLES and not named_chan:
+        _check_angle_unit([columns[part] for part in ANGLES], values(ANGLES))
+    if is_chan:
+        record = chan.read(table, where, hints)
+    else:
+        record = _posed(values(POSITION), values(rotation), where, hints)
+        if clock == ("frame",):
+            check_frame_numbers(table[:, 0], where)
+            record.times, record.numbered = table[:, 0], True
+        elif clock:
+            record = _clocked(record, table[:, 0])
+    if unused := [name for name in names if name and name not in {column.name for column in used}]:
+        record.notes.append(f"Left out the columns {', '.join(unused):.200}.")
+    return record
+
+
+def _check_angle_unit(columns: Sequence[Column], angles: np.ndarray) -> None:
+    """Angles with no unit are degrees only if they are too large for radians."""
+    bare = [index for index, column in enumerate(columns) if column.unit is None]
+    largest = np.abs(angles[:, bare]).max(initial=0)
+    if 0 < largest <= math.tau:
+        name = columns[bare[0]].name
+        raise Unreadable(
+            f"its angles reach only {largest:.3g}, so they could be degrees or radians; name the columns like "
+            f"{name}_deg or {name}_rad"
+        )
+
+
+def _posed(positions: np.ndarray, turns: np.ndarray, where: Where, hints: Hints) -> Record:
+    """`turns` are quaternions, or three angles in degrees."""
+    order, has_angles = hints.rotation_order or "xyz", turns.shape[1] == len(ANGLES)
+    rotations = rotations_from_angles(turns, order) if has_angles else rotations_from(turns, where)
+    record = by_convention("a table, by its columns' names", poses_from(rotations, positions), hints)
+    record.where = where
+    if has_angles:
+        record.notes.append(f"Assumed the rotation order {order}.")
+    return record
+
+
+def _clocked(record: Record, seconds: np.ndarray) -> Record:
+    require(np.diff(seconds, prepend=-np.inf) >= 0, record.where, "has an earlier time than the line before")
+    return record if (np.diff(seconds) == 1).all() else _timed(record, seconds)
 
 
 def _timed(record: Record, seconds: np.ndarray) -> Record:
@@ -88,32 +147,6 @@ def _realestate(table: np.ndarray, where: Where) -> Record:
     return _timed(record, table[:, 0] / 1e6)
 
 
-def _tum(table: np.ndarray, where: Where) -> Record:
-    poses = poses_from(rotations_from(table[:, 4:], where), table[:, 1:4])
-    require(np.diff(table[:, 0], prepend=-np.inf) >= 0, where, "has an earlier time than the line before")
-    record = Record("TUM (world-from-camera, OpenCV axes)", poses, where=where)
-    return record if (np.diff(table[:, 0]) == 1).all() else _timed(record, table[:, 0])
-
-
-def _chan(table: np.ndarray, where: Where, hints: Hints) -> Record:
-    from scipy.spatial.transform import Rotation
-
-    numbers, order = table[:, 0], hints.rotation_order
-    rising = (numbers % 1 == 0) & (np.diff(numbers, prepend=-np.inf) > 0)
-    require(rising, where, "does not start with a frame number above the last, as a line of a .chan does")
-    angles = table[:, [4 + "xyz".index(axis) for axis in order]]
-    poses = poses_from(Rotation.from_euler(order, angles, degrees=True).as_matrix(), table[:, 1:4]) @ FLIP
-    record = Record(".chan (world-from-camera, OpenGL axes)", poses, times=numbers, numbered=True, where=where)
-    record.notes.append(f"Assumed the rotation order {order} (Blender's default is xyz, Nuke's zxy).")
-    if table.shape[1] == 8:
-        focal = focal_from_angle(np.radians(table[:, 7])) / hints.sensor_aspect
-        record.lenses = centred_lenses(focal, focal)
-        record.notes.append(
-            f"Assumed a sensor {hints.sensor_aspect:g} times as wide as high (Blender 1.5, Nuke 1.316)."
-        )
-    return record
-
-
 def realestate_rows(path: CameraPath) -> np.ndarray:  # (T, 19)
     microseconds = np.round(np.arange(len(path)) * 1e6 / path.fps)
     camera_from_world = inverted(poses_of(path))[:, :3].reshape(-1, 12)
@@ -123,22 +156,3 @@ def realestate_rows(path: CameraPath) -> np.ndarray:  # (T, 19)
 def write_realestate(path: CameraPath, file: Path, size: Size, hints: Hints) -> None:
     # Other readers skip the first line, which holds a video's URL in the data set.
     file.write_text("DollyLoop\n" + rows_as_text(realestate_rows(path)), encoding="utf-8")
-
-
-def write_chan(path: CameraPath, file: Path, size: Size, hints: Hints) -> None:
-    import warnings
-
-    from scipy.spatial.transform import Rotation
-
-    poses, order = FLIP @ poses_of(path) @ FLIP, hints.rotation_order
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Gimbal lock")  # the angles are still right, only not unique
-        angles = Rotation.from_matrix(poses[:, :3, :3]).as_euler(order)
-    # Every rotation has two sets of angles. Taking the nearer keeps the curves smooth, which motion blur needs.
-    other = angles * (1, -1, 1) + np.pi
-    jumps = [np.cos(each[1:] - angles[:-1]).sum(1) for each in (angles, other)]
-    angles[1:] = np.where((np.cumsum(jumps[1] > jumps[0]) % 2 == 1)[:, None], other[1:], angles[1:])
-    angles = np.degrees(np.unwrap(angles, axis=0))[:, [order.index(axis) for axis in "xyz"]]
-    fov = np.degrees(2 * np.arctan(0.5 / (lenses_of(path)[:, :2].min(1) * hints.sensor_aspect)))
-    rows = np.column_stack([np.arange(1, len(path) + 1), poses[:, :3, 3], angles, fov])
-    file.write_text(rows_as_text(rows, "\t"), encoding="utf-8")

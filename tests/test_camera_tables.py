@@ -44,10 +44,19 @@ def test_columns_are_read_by_name_in_any_order_and_unit(put, names, parts, fps, 
     assert path.fps == fps
 
 
-@pytest.mark.parametrize("start", ["", "# ", "# format: "])
+@pytest.mark.parametrize("start", ["", "# ", "# Take 3, format: ", "# the columns are "])
 def test_a_header_with_spaces_counts_too(put, start):
     columns = header("time (s),tx,ty,tz,qw,qx,qy,qz", "time,x,y,z,qw,qx,qy,qz")
     assert_is_the_move(load_path(put("a.txt", start + samples.table(columns, " "))))
+
+
+def test_units_may_have_a_row_of_their_own(put):
+    names, rows = samples.table(header("x,y,z,rx,ry,rz", "x cm,y cm,z,a rad,b rad,c")).split("\n", 1)
+    assert_is_the_move(load_path(put("a.csv", f"{names}\ncm,cm,-,[rad],[rad],deg\n{rows}")))
+
+
+def test_a_typeset_minus_is_a_minus(put):
+    assert_is_the_move(load_path(put("a.csv", samples.table(XYZW).replace("-", "\N{MINUS SIGN}"))))
 
 
 def test_semicolons_allow_decimal_commas(put):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from .record import Unreadable
@@ -31,6 +32,7 @@ _WHOLE_NAMES = {
 }
 _FILLERS = ("cam", "camera")
 _FEWEST_KNOWN = 3  # names that make a line a header and not a title
+_MOST_WORDS = 3  # in a name; more make it a sentence
 
 
 class Column(NamedTuple):
@@ -41,15 +43,26 @@ class Column(NamedTuple):
 
 def header_in(lines: Sequence[str], width: int) -> list[str] | None:
     """The columns' names, if one of the lines above a table of this width holds them."""
+    units = list[str]()
     for line in reversed(lines):
         names = _names(line)
-        known = sum(_meaning(name)[0] is not None for name in names)
-        separated = bool(re.search("[,;\t]", line)) and all(len(name.split()) <= 3 for name in names)
-        if len(names) == width and (known >= _FEWEST_KNOWN or separated):
+        if len(names) == width and {name.strip("()[]").lower() for name in names} <= {*_UNITS, "-", ""}:
+            units = names  # a row of their own, under the names
+            continue
+        names = [f"{name} {unit}".strip(" -") for name, unit in zip_longest(names, units, fillvalue="")]
+        known = [name for name in names if _meaning(name)[0] is not None]
+        separated = bool(re.search("[,;\t]", line))
+        if len(names) == width and (len(known) >= _FEWEST_KNOWN or (separated and _are_short(names))):
             return names
-        if known >= len(POSITION + ANGLES) and (len(names) > width or not line.startswith("#")):
+        if len(known) == width and not separated:
+            return known  # amid other words
+        if len(known) >= len(POSITION + ANGLES) and (len(names) > width or not line.startswith("#")):
             return names  # the rows do not fit it, and will say so
     return None
+
+
+def _are_short(names: Sequence[str]) -> bool:
+    return all(len(name.split()) <= _MOST_WORDS for name in names)
 
 
 def columns_of(names: Sequence[str]) -> dict[str, Column]:
@@ -67,7 +80,7 @@ def columns_of(names: Sequence[str]) -> dict[str, Column]:
 
 
 def _names(line: str) -> list[str]:
-    text = re.sub(r"^#+ *([^:,;\t]*(, *\w+)?: )?", "", line)  # as in "# format: t x y z"
+    text = re.sub(r"^#+ *([^:;\t]*: (?=\D))?", "", line)  # as in "# format: t x y z"
     if re.search("[,;]", text):
         return cells_of(text)
     return re.split(r"\t+" if "\t" in text else r"\s+(?![\s(\[])", text)  # a unit in brackets stays with its name

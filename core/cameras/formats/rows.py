@@ -39,7 +39,7 @@ def read_rows(file: Path, most: int) -> tuple[list[str], list[Row]]:
     """The lines above the first row of numbers, and up to `most` rows from there on."""
     above, rows = list[str](), list[Row]()
     for number, line in lines_of(file):
-        text = _without_comment(line.strip())
+        text = _without_comment(line.strip()).replace("\N{MINUS SIGN}", "-")
         if text.strip(',;" \t') and (rows or _is_row(text)):
             rows.append(Row(number, text))
         elif not rows:

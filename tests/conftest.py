@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from support.needs import need
+
 CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path.append(str(CHECKOUT / "tools"))
 
@@ -48,8 +50,7 @@ def frontend(page_in_each_renderer):
 def shared():
     """The folder of reference material that lies beside the checkout and is no part of it."""
     folder = CHECKOUT.parent / "shared"
-    if not folder.is_dir():
-        pytest.skip("../shared, with the third-party samples and reference outputs, is absent")
+    need(folder.is_dir(), "../shared, with the third-party samples and reference outputs, is absent")
     return folder
 
 

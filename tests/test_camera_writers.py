@@ -20,6 +20,7 @@ from dollyloop.core.cameras.path import CameraPath
 from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.errors import DollyLoopError
 from support import camera_samples as samples
+from support.needs import need
 
 SUFFIXES = [".txt", ".json", ".glb", ".GLTF", ".chan", ".nuke.chan", ".NPZ", ""]
 PATH = parse_moves("orbit left 200 + pedestal up 0.3 + roll right 20", 20, fov=50).fitted((360, 640))
@@ -127,8 +128,8 @@ json.dump(answers, open(folder + "/answers.json", "w"))
 """
 
 
-@pytest.mark.skipif(not shutil.which("blender"), reason="Blender is not installed")
 def test_blender_imports_our_gltf_and_chan_to_the_same_cameras(tmp_path):
+    need(shutil.which("blender"), "Blender is not installed")
     zooming = replace(PATH, intrinsics=parse_moves("zoom in 2", 20, fov=50).fitted((360, 640)).intrinsics)
     for name in ("a.glb", "a.chan"):
         save_path(zooming, tmp_path / name)

@@ -3,18 +3,17 @@
 import base64
 import io
 import json
-import os
 import shutil
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from .comfy_source import CHECKOUT
+from .needs import need
 
 expect.set_options(timeout=30_000)
 
@@ -26,8 +25,7 @@ def chromium():
         flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-gpu-compositing"]
         flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
         program = shutil.which("chromium") or playwright.chromium.executable_path
-        if not Path(program).exists() and not os.environ.get("CI"):
-            pytest.skip("the browser tests need Chromium: install it, or run `playwright install chromium`")
+        need(Path(program).exists(), "Chromium is absent: install it, or run `playwright install chromium`")
         browser = playwright.chromium.launch(executable_path=program, args=flags)
         yield browser
         browser.close()

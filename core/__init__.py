@@ -6,8 +6,9 @@ from .cameras.path import CameraPath
 from .cameras.text import parse_moves
 from .errors import DollyLoopError
 from .files.dataset import save_dataset
+from .files.footage import read_video
 from .files.photo import read_photo
-from .files.video import read_video, write_video
+from .files.video import write_video
 from .metrics import score_video
 from .models.depth import load_depth_model
 from .models.dfot import load_dfot

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from dollyloop.core.cameras.formats import load_path
-from dollyloop.core.files.video import read_video
+from dollyloop.core.files.footage import read_video
 from support import camera_samples as samples
 from support.comfy import api_twin, nodes_of
 from support.comfy_source import CHECKOUT

@@ -13,7 +13,7 @@ from dollyloop.core.cameras.geometry import unproject
 from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.errors import DollyLoopError
 from dollyloop.core.files.dataset import save_dataset, saving_dataset
-from dollyloop.core.files.video import read_video
+from dollyloop.core.files.footage import read_video
 from dollyloop.core.scene.view import View
 
 SIZE, WALL = (120, 200), 4.0

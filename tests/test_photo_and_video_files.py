@@ -1,14 +1,20 @@
+from fractions import Fraction
 from pathlib import Path
 from unittest import mock
 
+import av
 import numpy as np
+import pillow_heif
 import pytest
+import tifffile
 import torch
 from PIL import ExifTags, Image, ImageCms
+from torch.nn.functional import interpolate
 
 from dollyloop.core import DollyLoopError, read_photo, read_video, write_video
 from dollyloop.core.files.video import CODECS
 from support.comfy_source import CHECKOUT
+from support.encoding import encode
 from support.raycast import psnr
 
 PHOTO = Image.open(CHECKOUT / "examples" / "coffee.jpg").reduce(4)
@@ -44,6 +50,95 @@ def test_sixteen_bit_colour(tmp_path):
     assert torch.equal(read_photo(tmp_path / "a.png").image, PIXELS)
 
 
+DEEP_GREY = np.array(PHOTO.convert("L")).astype(np.uint16) * 257
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize(
+    ("values", "options", "expected"),
+    [
+        (np.moveaxis(np.uint16(PHOTO), -1, 0) * 257, {"photometric": "rgb", "planarconfig": "separate"}, PIXELS),
+        (np.array(PHOTO).astype(np.uint16) * 257, {"photometric": "rgb"}, PIXELS),
+        (DEEP_GREY, {}, GREY),
+        (~DEEP_GREY, {"photometric": "miniswhite", "byteorder": "<"}, GREY),  # Pillow refuses the other order
+        (~DEEP_GREY.astype(np.uint8), {"photometric": "miniswhite"}, GREY),
+        (np.float32(DEEP_GREY / 65535), {}, GREY),
+        (np.float32(1 - DEEP_GREY / 65535), {"photometric": "miniswhite"}, GREY),
+        (np.rot90(PHOTO), {"extratags": [(ExifTags.Base.Orientation, "H", 1, 6)]}, PIXELS),
+    ],
+)
+def test_tiffs_in_every_layout(tmp_path, values, options, expected, byteorder, compression):
+    tifffile.imwrite(tmp_path / "a.tif", values, compression=compression, **{"byteorder": byteorder} | options)
+    assert torch.equal(read_photo(tmp_path / "a.tif").image, expected)
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        (np.float32(DEEP_GREY / 257), {}, r"values run from \d+ to 2\d\d, but black must be 0"),
+        (np.float32(DEEP_GREY / 32768 - 1), {}, "values run from -"),
+        (np.int16(DEEP_GREY // 2), {}, "no agreed white"),
+        (np.uint32(DEEP_GREY) * 65537, {}, "no agreed white"),
+        (np.array(PHOTO), {"extratags": [(ExifTags.Base.DNGVersion, "B", 4, (1, 4, 0, 0))]}, "raw file"),
+        (np.array(PHOTO), {"subfiletype": 1}, "thumbnail"),
+    ],
+)
+def test_a_tiff_that_would_be_misread_is_refused(tmp_path, values, options, message):
+    tifffile.imwrite(tmp_path / "a.tif", values, **options)
+    with pytest.raises(DollyLoopError, match=message):
+        read_photo(tmp_path / "a.tif")
+
+
+def test_other_programs_pictures(shared):
+    folder = shared / "inputs"
+    right = Image.open(folder / "right_picture.png")
+    colour, grey = (
+        torch.from_numpy(np.array(right.convert(mode).convert("RGB"))).movedim(-1, 0) / 255 for mode in ("RGB", "L")
+    )
+    assert torch.equal(read_photo(folder / "rgb16_planar.tif").image, colour)
+    assert psnr(read_photo(folder / "grey16_miniswhite.tif").image, grey) > 50
+    assert psnr(read_photo(folder / "IMG_0001.HEIC").image, colour) > 35
+    assert read_photo(folder / "f_canon_ff_200mm.jpg").focal == pytest.approx(200 / 36, rel=0.05)
+    for name, message in (("grey_f32_0to255.tif", "from 0 to 255"), ("raw.dng", "raw file")):
+        with pytest.raises(DollyLoopError, match=message):
+            read_photo(folder / name)
+
+
+def test_a_heic_is_turned_once_and_gives_its_lens(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 72
+    pillow_heif.from_pillow(PHOTO.rotate(90, expand=True)).save(tmp_path / "a.HEIC", exif=exif.tobytes(), quality=95)
+    photo = read_photo(tmp_path / "a.HEIC")
+    assert psnr(photo.image, PIXELS) > 30 and photo.focal == pytest.approx(2)
+    (tmp_path / "cut.heic").write_bytes((tmp_path / "a.HEIC").read_bytes()[:3000])
+    with pytest.raises(DollyLoopError, match="damaged"):
+        read_photo(tmp_path / "cut.heic")
+
+
+@pytest.mark.parametrize(
+    ("changes", "focal"),
+    [
+        ({}, 50 / 22.5),
+        ({"FocalPlaneResolutionUnit": 2, "FocalPlaneXResolution": 5080.0, "FocalPlaneYResolution": 5080.0}, 50 / 22.5),
+        ({"FocalLengthIn35mmFilm": 0}, 50 / 22.5),  # EXIF's word for unknown
+        ({"FocalLengthIn35mmFilm": 72}, 2),
+        ({"FocalPlaneXResolution": 0.0}, None),
+        ({"FocalPlaneResolutionUnit": 1}, None),
+        ({"FocalLength": 0.0}, None),  # a manual lens
+        ({"ExifImageWidth": 150, "ExifImageHeight": 100}, None),  # an editor's size, with the camera's density
+    ],
+)
+def test_the_lens_from_focal_length_and_sensor_size(tmp_path, changes, focal):
+    tags = {"FocalLength": 50.0, "ExifImageWidth": 4500, "ExifImageHeight": 3000, "FocalPlaneResolutionUnit": 3}
+    tags |= {"FocalPlaneXResolution": 2000.0, "FocalPlaneYResolution": 2000.0} | changes
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base[name]: value for name, value in tags.items()})
+    PHOTO.save(tmp_path / "a.jpg", exif=exif)
+    assert read_photo(tmp_path / "a.jpg").focal == pytest.approx(focal)
+
+
 def test_exif_turns_the_photo_and_gives_its_lens(tmp_path):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
@@ -62,21 +157,27 @@ def test_a_colour_profile_is_applied(tmp_path):
     assert psnr(read_photo(tmp_path / "a.png").image, PIXELS.flip(0)) > 45
 
 
-def test_48_megapixels_are_reduced_as_they_are_read(tmp_path):
-    PHOTO.resize((8000, 6000), Image.Resampling.NEAREST).save(tmp_path / "a.jpg")
-    assert read_photo(tmp_path / "a.jpg", shorter_side=704).image.shape == (3, 1500, 2000)
+def test_200_megapixels_are_reduced_as_they_are_read(tmp_path):
+    PHOTO.convert("L").resize((16320, 12240), Image.Resampling.NEAREST).save(tmp_path / "a.jpg")
+    pillows_limit = Image.MAX_IMAGE_PIXELS
+    image = read_photo(tmp_path / "a.jpg", shorter_side=704).image
+    assert (
+        image.shape == (3, 1530, 2040)
+        and psnr(interpolate(image[None], GREY.shape[1:], mode="nearest-exact")[0], GREY) > 40
+    )
+    assert pillows_limit == Image.MAX_IMAGE_PIXELS
 
 
 def test_unreadable_photos_are_named(tmp_path):
     PHOTO.save(tmp_path / "whole.png")
     (tmp_path / "cut.png").write_bytes((tmp_path / "whole.png").read_bytes()[:3000])
     (tmp_path / "text.jpg").write_text("no picture")
-    Image.new("1", (14_000, 14_000)).save(tmp_path / "huge.png")
+    Image.new("1", (16_000, 16_000)).save(tmp_path / "huge.png")
     for name, cause in (
         ("cut.png", "damaged"),
         ("text.jpg", "unknown format"),
         ("none.jpg", "No such"),
-        ("huge.png", "170"),
+        ("huge.png", "250 megapixels"),
     ):
         with pytest.raises(DollyLoopError, match=f"{name}.*{cause}"):
             read_photo(tmp_path / name)
@@ -88,6 +189,40 @@ def test_a_video_keeps_its_frames_and_colours(tmp_path, suffix, size):
     frames = torch.tensor([[0.8, 0.2, 0.1], [0.1, 0.7, 0.3], [0.2, 0.2, 0.9]])[..., None, None].expand(3, 3, *size)
     write_video(frames, tmp_path / "new" / f"concat:a b%d{suffix}", 23.976)
     assert (torch.stack(list(read_video(tmp_path / "new" / f"concat:a b%d{suffix}"))) - frames).abs().max() < 0.02
+
+
+def test_a_folder_of_jpegs_is_read_in_the_order_of_its_numbers(tmp_path):
+    for name, shade in (("shot10.JPG", 200), ("shot9.jpeg", 100), ("._shot9.jpeg", 0)):
+        Image.new("L", (8, 8), shade).save(tmp_path / name)
+    assert [round(float(frame.mean()) * 255) for frame in read_video(tmp_path)] == [100, 200]
+    PHOTO.save(tmp_path / "plots.png")
+    with pytest.raises(DollyLoopError, match="holds JPEG and PNG pictures"):
+        next(read_video(tmp_path))
+
+
+def test_anamorphic_frames_get_square_pixels(tmp_path):
+    encode(tmp_path / "a.mp4", PIXELS[None, ..., ::3], pixel_shape=Fraction(3))
+    (frame,) = read_video(tmp_path / "a.mp4")
+    assert frame.shape == PIXELS.shape and psnr(frame, PIXELS) > 22
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".mp4"])
+def test_a_video_that_is_cut_short_is_refused_but_longer_sound_is_no_cut(tmp_path, suffix):
+    whole, cut = tmp_path / f"whole{suffix}", tmp_path / f"cut{suffix}"
+    encode(whole, [PIXELS.roll(7 * index, 2) * (1 - index / 24) for index in range(12)], seconds_of_sound=2)
+    assert len(list(read_video(whole))) == 12
+    with av.open(whole) as container:
+        eighth = list(container.demux(video=0))[8].pos
+    for end in (eighth, eighth + 20):
+        cut.write_bytes(whole.read_bytes()[:end])
+        with pytest.raises(DollyLoopError, match="cut short"):
+            list(read_video(cut))
+
+
+def test_a_tag_in_latin_1_does_no_harm(tmp_path):
+    write_video(PIXELS[None], tmp_path / "a.mp4", 24)
+    (tmp_path / "b.mp4").write_bytes((tmp_path / "a.mp4").read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert torch.equal(next(read_video(tmp_path / "b.mp4")), next(read_video(tmp_path / "a.mp4")))
 
 
 @pytest.mark.parametrize("name", ["out.mp4", "frames"])

@@ -21,6 +21,7 @@ from dollyloop.core.metrics.plots import plot_score
 from dollyloop.core.models.features import load_feature_model
 from dollyloop.core.scene.depth import Depth
 from support.comfy import ComfyError, node
+from support.encoding import encode
 from support.raycast import Room
 
 SIZE, FRAMES = (192, 256), 8
@@ -204,6 +205,28 @@ def test_the_command_prints_json(tmp_path, capsys, name):
     assert (result["frames"], result["dino_next"], len(result["per_frame"]["zmr"])) == (FRAMES, None, FRAMES - 1)
     assert (result["fpa"] > 0.9, result["eae"] < 5e-4) == (True, True)
     assert Image.open(tmp_path / "a.png").width > 1000
+
+
+@pytest.mark.parametrize("cameras", ["moves", "each that was due", "each that is there"])
+def test_with_a_variable_rate_each_frame_gets_the_camera_of_its_time(tmp_path, capsys, cameras):
+    kept, path = [0, 1, 2, 3, 4, 5, 6, 9, 12], parse_moves(ORBIT, 13)
+    encode(tmp_path / "video.mp4", film(ORBIT, 13)[kept], times=kept)
+    save_path(path if cameras == "each that was due" else path[kept], tmp_path / "path.json")
+    text = ORBIT if cameras == "moves" else str(tmp_path / "path.json")
+    assert main(["score", str(tmp_path / "video.mp4"), "--path", text]) == 0
+    assert json.loads(capsys.readouterr().out)["rotation_error"] < 0.3
+    assert score(film(ORBIT, 13)[kept], ORBIT)["rotation_error"] > 1  # if they were taken as evenly spaced
+
+
+def test_other_programs_copies_of_one_video(shared, capsys):
+    def scored(name):
+        code = main(["score", str(shared / "inputs" / name), "--path", "orbit left 12"])
+        out, error = capsys.readouterr()
+        return error if code else json.loads(out)["rotation_error"]
+
+    good = scored("good.mp4")
+    assert scored("latin1.mp4") == good and scored("vfr.mp4") == pytest.approx(good, abs=0.15)
+    assert "is cut short" in scored("cut.mkv")
 
 
 def test_the_command_never_stretches_a_camera_file_unasked(tmp_path, capsys):

@@ -10,7 +10,7 @@ from PIL import Image
 from dollyloop.cli import main
 from dollyloop.core.cameras.formats import load_path
 from dollyloop.core.cameras.text import parse_moves
-from dollyloop.core.files.video import read_video
+from dollyloop.core.files.footage import read_video
 from dollyloop.core.models.dfot import load_dfot
 from dollyloop.core.stitching import stitch
 from support.plain_dfot import save_checkpoint

@@ -1,20 +1,17 @@
-"""Videos, as a file or a folder of PNGs, one frame at a time."""
+"""Writing a video, as a file or a folder of PNGs, one frame at a time."""
 
 import itertools
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
 
 import av
-import torch
 from PIL import Image
 from torch import Tensor
 
 from ..errors import DollyLoopError
 from .atomic import check_writable, replacing
 from .folders import check_fillable, filling, names_a_folder
-from .photo import read_photo
 
 _H264 = (
     "libx264",
@@ -70,25 +67,3 @@ def write_video(frames: Iterable[Tensor], target: Path | str, fps: float) -> Non
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             container.mux(stream.encode(frame.reformat(format=stream.pix_fmt, dst_colorspace="ITU709")))
         container.mux(stream.encode())
-
-
-def read_video(source: Path | str) -> Iterator[Tensor]:
-    """The (3, H, W) frames in 0..1 of a video file, or of a folder of PNGs in the order of their numbers."""
-    source = Path(source)
-    if source.is_dir():
-        files = [file for file in source.iterdir() if file.suffix.lower() == ".png" and file.name[0] != "."]
-        if not files:
-            raise DollyLoopError(f"The folder {source} holds no PNG; name a folder of frames or a video file.")
-        for file in sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name)):
-            yield read_photo(file).image
-        return
-    try:
-        with source.open("rb") as stream, av.open(stream, "r") as container:
-            for frame in container.decode(container.streams.video[0]):
-                picture = torch.from_numpy(frame.to_ndarray(format="rgb24")).permute(2, 0, 1)
-                yield picture.rot90(round(frame.rotation / 90), (1, 2)) / 255
-    except (OSError, av.FFmpegError, IndexError) as error:
-        reason = getattr(error, "strerror", None) or "it has no picture"
-        raise DollyLoopError(
-            f"Cannot read {source} as a video ({reason}); name a video or a folder of PNGs."
-        ) from error

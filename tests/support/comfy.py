@@ -113,7 +113,7 @@ class Result:
         return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 255
 
     def video(self, which=None):  # (T, 3, H, W) in 0..1
-        from dollyloop.core.files.video import read_video
+        from dollyloop.core.files.footage import read_video
 
         (file,) = (file for file in self.files(which) if file.suffix != ".png")
         return torch.stack(list(read_video(file)))

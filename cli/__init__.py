@@ -14,12 +14,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.register(commands)
     options = parser.parse_args(arguments)
 
-    from ..core.errors import DollyLoopError
+    from ..core.errors import DollyLoopError, memory_advice
 
     try:
         options.run(options)
-    except (DollyLoopError, OSError) as error:
-        print(f"dollyloop: {error}", file=sys.stderr)
+    except Exception as error:
+        if not (advice := memory_advice(error)) and not isinstance(error, DollyLoopError | OSError):
+            raise
+        print(f"dollyloop: {advice or error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("dollyloop: stopped.", file=sys.stderr)

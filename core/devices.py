@@ -2,7 +2,7 @@
 
 import torch
 
-from .errors import DollyLoopError
+from .errors import DollyLoopError, memory_advice
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -12,4 +12,6 @@ def pick_device(name: str | None = None) -> torch.device:
     try:
         return torch.zeros(1, device=name).cpu().new_empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
+        if memory_advice(error):
+            raise
         raise DollyLoopError(f"The device {name!r} is not available here; choose cpu, or leave it out.") from error

@@ -18,6 +18,7 @@ from . import (
     stitching,
     warp,
 )
+from .host import explaining_memory
 
 _MODULES = (
     *(camera_path, editor, camera_files, camera_types),
@@ -29,4 +30,7 @@ _MODULES = (
 
 class DollyLoop(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [node for module in _MODULES for node in module.NODES]
+        nodes = [node for module in _MODULES for node in module.NODES]
+        for node in nodes:
+            node.execute = classmethod(explaining_memory()(node.execute.__func__))
+        return nodes

@@ -1,6 +1,7 @@
 """What all nodes share: socket types, image layouts, progress and memory management."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 import comfy.model_management
@@ -10,7 +11,7 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..core.errors import DollyLoopError
+from ..core.errors import DollyLoopError, memory_advice
 
 PathSocket = io.Custom("DOLLYLOOP_PATH")  # a CameraPath
 SceneSocket = io.Custom("DOLLYLOOP_SCENE")  # a tuple of Views
@@ -48,6 +49,17 @@ def progress(total: int) -> Callable[[], None]:
         bar.update(1)
 
     return step
+
+
+@contextmanager
+def explaining_memory() -> Iterator[None]:
+    """Say so when memory runs out. ComfyUI does that itself for a GPU, and must see that error to unload its models."""
+    try:
+        yield
+    except Exception as error:
+        if (advice := memory_advice(error)) and not comfy.model_management.is_oom(error):
+            raise DollyLoopError(advice) from error
+        raise
 
 
 class Managed(Generic[Network]):

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..errors import DollyLoopError
+from ..errors import DollyLoopError, memory_advice
 
 
 @contextmanager
@@ -18,6 +18,8 @@ def loading(role: str, name: str) -> Iterator[None]:
     except DollyLoopError:
         raise
     except Exception as error:  # the hub's clients raise a dozen unrelated types
+        if memory_advice(error):
+            raise
         cause = (
             re.split(r"\.?\n|\. | \(", str(error).strip())[0].rstrip(".") or type(error).__name__
         )  # its first clause

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...devices import pick_device
-from ...errors import DollyLoopError, check_range
+from ...errors import DollyLoopError, check_range, memory_advice
 from .model import DFoT
 from .uvit import STRIDE, Sizes, UViT
 
@@ -90,6 +90,8 @@ def _read(file: Path) -> dict[str, Tensor]:
     except pickle.UnpicklingError as error:
         raise DollyLoopError(f"{file} cannot be read without running code from it; {_REMEDY}.") from error
     except Exception as error:  # damaged bytes can raise nearly anything
+        if memory_advice(error):
+            raise
         raise DollyLoopError(f"{file} is cut short, damaged or no checkpoint; {_REMEDY}.") from error
 
 

@@ -64,6 +64,7 @@ def _frame_files(folder: Path) -> list[Path]:
 def _decoded(container: av.container.InputContainer, source: Path) -> Iterator[Frame]:
     video = container.streams.video[0]
     rate = float(video.guessed_rate or 1)
+    timed: list[av.stream.Stream]
     # A file that gives only one duration gives its longest stream's, which may be the sound's.
     if video.duration and video.time_base:
         timed, promised = [video], float(((video.start_time or 0) + video.duration) * video.time_base)

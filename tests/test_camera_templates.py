@@ -11,9 +11,12 @@ import torch
 
 from dollyloop.core.cameras.formats import load_path
 from dollyloop.core.files.footage import read_video
+from dollyloop.core.preview.picture import draw_sketch
+from dollyloop.core.preview.sketch import Sketch
 from support import camera_samples as samples
 from support.comfy import api_twin, nodes_of
 from support.comfy_source import CHECKOUT
+from support.motion import COFFEE, assert_pans_right, assert_shows, likeness, travel
 from support.nodes import edit
 
 pytestmark = pytest.mark.usefixtures("tiny_models")
@@ -23,7 +26,7 @@ def small(comfy, name):
     prompt = api_twin(name)
     edit(prompt, "DollyLoopLoadDepthModel", model="tiny")
     edit(prompt, "DollyLoopFramePhoto", width=96)
-    edit(prompt, "LoadImage", image=comfy.put_input("coffee.jpg", CHECKOUT / "examples/coffee.jpg"))
+    edit(prompt, "LoadImage", image=comfy.put_input("coffee.jpg", COFFEE))
     return prompt
 
 
@@ -33,14 +36,22 @@ def test_keyframes_run_without_a_browser(comfy):
     nodes_of(prompt, "DollyLoopCameraKeyframes")[0]["inputs"].update(frames=9, keyframes=example)
     video = comfy.run(prompt).video()
     assert video.shape == (9, 3, 64, 96)
+    assert_shows(video[0])
     assert (video[-1] - video[0]).abs().mean() > 0.05
+
+    keys = [{"time": time, "position": [0, 0, 0], "pan": 10 * time} for time in (0, 1)]
+    edit(prompt, "DollyLoopCameraKeyframes", keyframes=json.dumps({"keys": keys}))
+    assert_pans_right(comfy.run(prompt).video(), 10)
 
 
 def test_a_camera_file_becomes_a_video_and_a_dataset(comfy):
     prompt = small(comfy, "Camera file to video and 3D dataset")
     file = comfy.put_input("cameras/shot.gltf", samples.gltf().encode())
     nodes_of(prompt, "DollyLoopLoadCameraPath")[0]["inputs"].update(file=file, frames=0, focus=10)
-    assert len(comfy.run(prompt).video()) == samples.COUNT
+    video = comfy.run(prompt).video()
+    assert len(video) == samples.COUNT
+    assert_shows(video[0])
+    assert travel(video[:5])[0] > 0.03  # the camera turns left by more than it steps right
     folder = max(comfy.output.glob("datasets/scene_*"))
     samples.assert_is_the_move(load_path(folder))
     model = pycolmap.Reconstruction(folder / "sparse" / "0")
@@ -49,12 +60,25 @@ def test_a_camera_file_becomes_a_video_and_a_dataset(comfy):
     assert max(point.error for point in model.points3D.values()) < 1
 
 
+def test_the_video_and_the_datasets_images_follow_a_trimmed_file(comfy):
+    prompt = small(comfy, "Camera file to video and 3D dataset")
+    rows = "".join(f"{frame},0,0,0,0,{frame * frame / 10},0\n" for frame in range(21))  # from 10 to 22.5 in the trim
+    file = comfy.put_input("cameras/pan.csv", f"frame,x,y,z,rx_deg,ry_deg,rz_deg\n{rows}".encode())
+    edit(prompt, "DollyLoopLoadCameraPath", file=file, frames=0, first_frame=10, last_frame=15)
+    video = comfy.run(prompt).video()
+    images = torch.stack(list(read_video(max(comfy.output.glob("datasets/scene_*")) / "images")))
+    for frames in (video, images):
+        assert_shows(frames[0])
+        assert_pans_right(frames, 12.5)
+
+
 def test_a_path_is_exported_with_no_model(comfy):
     result = comfy.run(api_twin("Camera path for other tools"))
-    assert result.images().shape == (1, 3, 512, 1024)
     path = load_path(max(comfy.output.glob("cameras/path_*.glb")))
     assert (len(path), path.focus) == (53, 4)
     assert torch.dist(path.positions[-1], path.subject_position).round(decimals=4) == 3
+    assert result.images().shape == (1, 3, 512, 1024)
+    assert likeness(result.images()[0], draw_sketch(Sketch(path))) > 0.9
 
 
 def test_the_manuals_headless_script(comfy, tmp_path):
@@ -64,6 +88,10 @@ def test_the_manuals_headless_script(comfy, tmp_path):
     twin = tmp_path / "example_workflows" / "api" / "Photo to video - draft.json"
     twin.parent.mkdir(parents=True)
     twin.write_text(json.dumps(small(comfy, twin.stem)))
-    arguments = [comfy.url, CHECKOUT / "examples/coffee.jpg", "move.mp4"]
+    arguments = [comfy.url, COFFEE, "move.mp4"]
     subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path, check=True, timeout=120)
-    assert len(list(read_video(tmp_path / "move.mp4"))) == 25
+    video = torch.stack(list(read_video(tmp_path / "move.mp4")))
+    assert len(video) == 25
+    assert_shows(video[0])
+    left, right = (travel(video, (x, 0.5))[0] for x in (0.25, 0.75))
+    assert (left, right) == pytest.approx((-0.056, 0.056), abs=0.035)  # a dolly in by 0.2 enlarges by 1.25

@@ -48,7 +48,7 @@ def test_our_steps_equal_diffusers_own_scheduler_and_alpha_0_is_the_unpatched_mo
     pipeline.unet.register_forward_pre_hook(lambda _, arguments: calls.append(arguments))
     pipeline.vae.decoder.register_forward_pre_hook(lambda _, arguments: decoded.append(arguments[0]))
     svd.alpha = 0
-    svd(FRAMES, FRAMES[0], PATH, 0)
+    video = svd(FRAMES, FRAMES[0], PATH, 0)
     (inputs, _, embeddings, time_ids), scheduler = calls[0], pipeline.scheduler
     scheduler.set_timesteps(25)
     scheduler.set_begin_index(11)
@@ -59,6 +59,9 @@ def test_our_steps_equal_diffusers_own_scheduler_and_alpha_0_is_the_unpatched_mo
             unguided, guided = pipeline.unet(scaled, time, embeddings, time_ids).sample
             x = scheduler.step((unguided + guidance * (guided - unguided))[None], time, x).prev_sample
     assert torch.allclose(decoded[0] * pipeline.vae.config.scaling_factor, x[0], atol=2e-3)
+    with torch.no_grad():
+        pictures = pipeline.decode_latents(x, len(FRAMES))[0].movedim(0, 1)
+    assert torch.allclose(video, (pictures / 2 + 0.5).clamp(0, 1), atol=5e-3)
 
 
 def test_only_the_last_stages_first_spatial_attention_is_patched_and_only_while_sampling(svd):
@@ -138,6 +141,17 @@ def test_the_inpainter_is_guided_by_the_authors_prompts_unless_given_others(fold
     inpainter(FRAMES[0], torch.ones(SIZE, dtype=torch.bool), 0)
     expected = [inpainter.pipeline.encode_prompt(text, "cpu", 1, False)[0] for text in (unwanted, wanted)]
     assert torch.equal(contexts[0], torch.cat(expected)) and not torch.equal(*contexts[0])
+
+
+def test_the_inpainter_encodes_our_picture_and_returns_the_decoders(folders):
+    inpainter, seen = load_inpainter(folders[1], torch.device("cpu")), {}
+    vae, holes = inpainter.pipeline.vae, torch.zeros(SIZE, dtype=torch.bool)
+    vae.encoder.register_forward_pre_hook(lambda _, arguments: seen.update(given=arguments[0][0] / 2 + 0.5))
+    vae.decoder.register_forward_hook(lambda _, __, output: seen.update(made=output[0] / 2 + 0.5))
+    holes[:, 32:] = True
+    painted = inpainter(FRAMES[0], holes, 0)
+    assert torch.allclose(seen["given"][:, ~holes], FRAMES[0][:, ~holes], atol=1e-5)
+    assert torch.allclose(painted[:, holes], seen["made"].clamp(0, 1)[:, holes], atol=1e-5)
 
 
 def test_a_model_that_cannot_be_had_or_patched_says_so(svd, tmp_path):

@@ -19,12 +19,12 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def open_editor(frontend, comfy, *, scene=False, **values):
-    """The editor, wired to a probe. The scene is a green square in front of a blue wall."""
+    """The editor, wired to a probe. The scene is a green square, left of the middle, in front of a blue wall."""
     t = Template(comfy.object_info)
     with t.group("Test"):
         if scene:
             photo, near = torch.zeros(3, 480, 640), torch.zeros(3, 480, 640)
-            near[:, 160:320, 240:400] = 1
+            near[:, 160:320, 190:350] = 1
             photo[1], photo[2] = near[0], 1 - near[0]
             values["photo"] = t.add("LoadImage", image=comfy.put_image("square.png", photo))
             values["depth"] = t.add("LoadImage", image=comfy.put_image("square depth.png", near))

@@ -1,15 +1,16 @@
 """The photo templates, posted to a real ComfyUI."""
 
+import math
+
 import pytest
 import torch
 
 from dollyloop.core import frame_photo, parse_moves, read_photo, score_video
 from support.comfy import ComfyError, api_twin, node, nodes_of
-from support.comfy_source import CHECKOUT
+from support.motion import COFFEE, assert_pans_right, travel
 from support.nodes import edit, ours, path_node, tiny_template
 from support.raycast import psnr
 
-COFFEE = CHECKOUT / "examples" / "coffee.jpg"
 pytestmark = pytest.mark.usefixtures("tiny_models")
 
 
@@ -35,7 +36,10 @@ def test_the_draft_with_the_real_zoedepth(comfy):
     edit(prompt, "DollyLoopFramePhoto", width=300)
     video = comfy.run(prompt).video()
     assert video.shape == (9, 3, 200, 300) and starts_on_the_photo(video)
-    assert score_video(video, parse_moves("orbit left 12", 9, easing="in-out"))["eae"] < 0.002
+    score = score_video(video, parse_moves("orbit left 12", 9, easing="in-out"))
+    assert score["eae"] < 0.002 and score.per_frame["rotation_error"][8] < 3  # of the 12 degrees
+    behind, cup = (travel(video, at)[0] for at in ((0.85, 0.1), (0.5, 0.5)))
+    assert -0.19 < behind < -0.03 and abs(cup) < 0.03  # the table goes left with the camera, by less than the sky would
 
     edit(prompt, "DollyLoopFillHoles", seed=1)
     again = comfy.run(prompt)
@@ -69,6 +73,27 @@ def test_the_svd_templates_hold_the_authors_block_and_prompts(name):
     assert texts == ["consistent coherent background scene outpainting", "blurry, low quality, distorted, artifacts"]
 
 
+def without_networks(prompt):
+    """The template with each decoder's output replaced by the pictures that went into its sampler."""
+    for key, decoder in prompt.items():
+        if decoder["class_type"] == "VAEDecode":
+            sampler = prompt[decoder["inputs"]["samples"][0]]["inputs"]
+            encoder = prompt[sampler["latent_image"][0]]["inputs"]
+            pictures = encoder.get("pixels") or encoder["control_video"]
+            prompt[key] = {"class_type": "RepeatImageBatch", "inputs": {"image": pictures, "amount": 1}}
+    return prompt
+
+
+@pytest.mark.parametrize("name", ["SVD", "SVD as published", "Wan VACE"])
+def test_what_the_networks_refine_is_the_move_through_all_chunks(comfy, name):
+    prompt = without_networks(small(comfy, name, frames=9, degrees=16, length=5))
+    edit(prompt, "DollyLoopCameraPath", move="pan right")
+    video = comfy.run(prompt).video()
+    assert starts_on_the_photo(video)
+    for chunk in (video[:5], video[4:]):
+        assert_pans_right(chunk, 8)
+
+
 def test_the_seed_decides_the_svd_video(comfy):
     def video(seed, name):
         prompt = small(comfy, "SVD", frames=3, degrees=10, length=3, seed=seed)
@@ -95,7 +120,11 @@ def test_wan_fun_camera_gets_our_path(comfy):
     for degrees in (30, 10):
         assert comfy.run(small(comfy, "Wan Fun Camera", frames=9, degrees=degrees)).video().shape == (9, 3, 48, 64)
         conditions.append(comfy.value(node("TestSpied"))[0]["camera_conditions"])
-    assert conditions[0].shape[1:] == (24, 3, 48, 64) and not torch.allclose(*conditions)
+        moment, direction = conditions[-1][0, 3::4, -1, 23:25, 31:33].mean((1, 2)).split(3)  # the last central ray
+        turn = math.radians(degrees)
+        assert direction.tolist() == pytest.approx([math.sin(turn), 0, math.cos(turn)], abs=0.01)
+        assert moment[1] > 0.5 * math.sin(turn)  # it passes through a subject ahead of the first camera
+    assert conditions[0].shape[1:] == (24, 3, 48, 64)
 
 
 def sampled(comfy, model, frames=4, size=(64, 128), cfg=2.5, apart=False):

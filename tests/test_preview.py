@@ -10,6 +10,7 @@ from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.preview.picture import draw_sketch
 from dollyloop.core.preview.sketch import Sketch, loop_links, write_sketch
 from dollyloop.core.scene.view import View
+from support.raycast import Room, psnr
 
 
 def wall(depth=3.0, size=(90, 120)):
@@ -36,7 +37,10 @@ def test_the_picture_shows_the_path_from_above_and_from_the_side():
 @pytest.mark.parametrize(("moves", "frames"), [("hold", 1), ("pan left 180", 2), ("orbit left 720, loop", 500)])
 def test_degenerate_input_is_drawn(moves, frames, depth):
     path = parse_moves(moves, frames)
-    assert draw_sketch(Sketch(path, [wall(depth)], links=loop_links(path))).shape == (3, 512, 1024)
+    picture = draw_sketch(Sketch(path, [wall(depth)], links=loop_links(path)))
+    assert picture.shape == (3, 512, 1024)
+    (_, start_y), (start_x, _) = (centre_of("#ffc247", half) for half in picture.chunk(2, 2))
+    assert start_y > 300 and start_x < 212  # the camera starts on the near side of its subject
 
 
 def test_links_join_frames_that_show_one_place():
@@ -44,6 +48,16 @@ def test_links_join_frames_that_show_one_place():
     assert loop_links(parse_moves("panorama")) == [(0, 23)]
     laps = loop_links(parse_moves("orbit left 720", 161))
     assert sum(abs(later - earlier - 80) <= 2 for earlier, later in laps) > 20
+
+
+def test_the_browser_gets_the_picture_and_its_depth_the_right_way_round(tmp_path):
+    view = Room().view(parse_moves("hold", 1).fitted((60, 80)), (60, 80))
+    message = write_sketch(Sketch(view.camera, [view]), tmp_path)
+    (sent,) = message["views"]
+    picture = torch.from_numpy(np.array(Image.open(tmp_path / sent["picture"]))).movedim(-1, 0) / 255
+    assert psnr(picture, view.image) > 28
+    inverse = np.fromfile(tmp_path / message["numbers"], "<f4")[sent["offset"] + 16 :]
+    np.testing.assert_allclose(inverse.reshape(60, 80), 1 / view.depth, rtol=1e-5)
 
 
 def test_the_browser_gets_a_bounded_copy_of_any_scene(tmp_path):

@@ -203,7 +203,7 @@ def test_the_command_prints_json(tmp_path, capsys, name):
     result = json.loads(capsys.readouterr().out)
     assert set(METRICS) < set(result)
     assert (result["frames"], result["dino_next"], len(result["per_frame"]["zmr"])) == (FRAMES, None, FRAMES - 1)
-    assert (result["fpa"] > 0.9, result["eae"] < 5e-4) == (True, True)
+    assert (result["fpa"] > 0.9, result["eae"] < 5e-4, result["frame_mismatch"] < 1.5) == (True, True, True)
     assert Image.open(tmp_path / "a.png").width > 1000
 
 

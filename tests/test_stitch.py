@@ -72,6 +72,7 @@ def test_any_frame_count_gives_that_many_frames(world, sampler, frames):
     assert video.shape == (frames, 3, 16, 16)
     assert 0 <= video.min() <= video.max() <= 1
     assert video.std((1, 2, 3)).min() > 0.01
+    assert all(change.std() > 0.1 * video[0].std() for change in video.diff(dim=0))
 
 
 @pytest.mark.parametrize(("chunk", "overlap"), [(2, 3), (6, 1)])
@@ -206,11 +207,11 @@ def test_autoregression_keeps_four_frames_of_lightly_noised_history():
 def test_retrieval_brings_autoregression_back_to_the_same_room(world):
     path = parse_moves("panorama 2")
     found, forgotten = (autoregress(world, path, steps=10, guidance=0, close_loops=each) for each in (True, False))
-    assert world.mismatch(found, path, 30, 6) < 0.1
+    assert max(world.mismatch(found, path, 30, other) for other in (6, 7)) < 0.1
     assert world.mismatch(forgotten, path, 30, 6) > 0.5
 
 
-@pytest.mark.parametrize(("text", "a", "b"), [("panorama", 23, 0), ("panorama 2", 30, 6)])
+@pytest.mark.parametrize(("text", "a", "b"), [("panorama", 23, 0), ("panorama 2", 30, 6), ("panorama 2", 30, 7)])
 def test_stochsync_closes_loops(world, text, a, b):
     path = parse_moves(text)
     assert world.mismatch(stochsync(world, path, steps=6, guidance=0), path, a, b) < 0.1

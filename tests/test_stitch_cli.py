@@ -13,6 +13,7 @@ from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.files.footage import read_video
 from dollyloop.core.models.dfot import load_dfot
 from dollyloop.core.stitching import stitch
+from support.motion import COFFEE, assert_shows, likeness
 from support.plain_dfot import save_checkpoint
 from support.ranks import LOOPBACK, free_port, ranks
 
@@ -61,9 +62,12 @@ def finished(*commands):
         return [(process.communicate(timeout=120)[1], process.returncode) for process in processes]
 
 
-def test_a_video_and_its_dataset_are_written(command, tmp_path):
+def test_a_video_and_its_dataset_are_written(command, checkpoint, tmp_path):
     assert main(command("--path", "circle", "--steps", 1, "--dataset", tmp_path / "set", output="out.mp4")) == 0
     assert frames(tmp_path / "out.mp4").shape == (24, 3, 16, 16)
+    made = stitch(load_dfot(checkpoint, resolution=16, device="cpu"), parse_moves("circle"), steps=1)
+    assert likeness(frames(tmp_path / "out.mp4").mean(1), made.mean(1)) > 0.8  # the codec halves the colour's detail
+    assert (frames(tmp_path / "set" / "images") - made).abs().max() < 1 / 255
     assert len(load_path(tmp_path / "set" / "transforms.json")) == 24
     assert {file.name for file in tmp_path.iterdir()} == {"out.mp4", "set"}
 
@@ -77,10 +81,11 @@ def test_the_model_comes_from_the_hub_by_default(checkpoint, tmp_path, monkeypat
 def test_photos_appear_at_their_frames(command, tmp_path):
     Image.new("RGB", (40, 30), (200, 0, 0)).save(tmp_path / "red@2", "PNG")
     Image.new("RGB", (30, 50), (0, 0, 200)).save(tmp_path / "blue.png")
-    photos = ("--photo", tmp_path / "red@2", "--photo", f"{tmp_path / 'blue.png'}@9")
+    photos = ("--photo", tmp_path / "red@2", "--photo", f"{tmp_path / 'blue.png'}@9", "--photo", f"{COFFEE}@5")
     assert main(command("--path", "pan left 90", "--frames", 10, "--steps", 2, *photos)) == 0
     colours = (frames(tmp_path / "out").mean((2, 3)) * 255).round().tolist()
     assert (colours[0], colours[9]) == ([200, 0, 0], [0, 0, 200])
+    assert_shows(frames(tmp_path / "out")[5])
 
 
 @pytest.mark.parametrize(

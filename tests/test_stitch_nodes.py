@@ -11,9 +11,11 @@ import torch
 from PIL import Image
 
 from dollyloop.core.cameras.text import parse_moves
+from dollyloop.core.files.footage import read_video
 from dollyloop.core.models.dfot import load_dfot
 from dollyloop.core.stitching import Guidance, Pin, autoregress, pin_photos, plan_windows, stitch, stochsync
 from support.comfy import ComfyError, Interrupted, api_twin, node, nodes_of
+from support.motion import COFFEE, assert_shows, likeness
 from support.plain_dfot import save_checkpoint
 
 NAME = "DFoT_RE10K.ckpt"
@@ -58,6 +60,12 @@ def baseline(method, **inputs):
 
 def assert_same(images, video):
     assert torch.allclose(images.movedim(-1, 1), video, atol=1e-4)
+
+
+def test_a_pinned_photo_is_shown_the_right_way_round(comfy):
+    photo = node("DollyLoopPinPhoto", image=node("LoadImage", image=comfy.put_input("coffee.jpg", COFFEE)), frame=2)
+    for video in comfy.values(sampler(photos=photo), baseline("autoregressive", photos=photo)):
+        assert_shows(video[2].movedim(-1, 0))
 
 
 def test_the_nodes_make_the_engines_video(comfy, model):
@@ -128,25 +136,43 @@ def small(name):
     return prompt
 
 
+def engines_video(comfy, prompt, text):
+    """What the Python API stitches with a small template's model and seed."""
+    model = load_dfot(comfy.models / "diffusion_models" / NAME, resolution=48, device="cpu")
+    (sampling,) = nodes_of(prompt, "DollyLoopStitchSampler")
+    return stitch(model, parse_moves(text), steps=1, seed=sampling["inputs"]["seed"])
+
+
 @pytest.mark.parametrize(("name", "frames", "factor"), [("Looping panorama", 24, 4), ("Impossible staircase", 120, 2)])
 def test_a_loop_template_interpolates_across_its_seam(comfy, finishers, name, frames, factor):
     prompt = small(name)
     nodes_of(prompt, "PrimitiveInt")[0]["inputs"]["value"] = factor
-    assert comfy.run(prompt).video().shape == (frames * factor, 3, 192, 192)
+    video = comfy.run(prompt).video()
+    assert video.shape == (frames * factor, 3, 192, 192)
+    made = engines_video(comfy, prompt, name.removeprefix("Looping "))
+    assert likeness(video[::factor], made) > 0.9
+    assert likeness(video[-factor // 2], (made[-1] + made[0]) / 2) > 0.8
 
 
 def test_the_photo_template_starts_in_the_photo(comfy, finishers, tiny_models):
     prompt = small("Stitch from a photo")
-    nodes_of(prompt, "LoadImage")[0]["inputs"]["image"] = comfy.put_image("red.png", RED.image.repeat(1, 3, 3))
+    nodes_of(prompt, "LoadImage")[0]["inputs"]["image"] = comfy.put_input("coffee.jpg", COFFEE)
     nodes_of(prompt, "DollyLoopLoadDepthModel")[0]["inputs"]["model"] = "tiny"
     video = comfy.run(prompt).video()
     assert video.shape == (96, 3, 192, 192)
-    assert video[0].mean((1, 2)).tolist() == pytest.approx([1, 0, 0], abs=0.1)
+    assert_shows(video[0])
+    assert likeness(video[48], video[0]) < 0.5  # half way round, it looks the other way
 
 
 def test_the_comparing_template_scores_both_videos(comfy):
-    result = comfy.run(small("Compare samplers"))
+    prompt = small("Compare samplers")
+    result = comfy.run(prompt)
     reports = [output["text"][0] for output in result.outputs.values() if "text" in output and "images" in output]
     assert len(reports) == 2
     assert all("Mismatch on coming back (loop_mismatch): " in report for report in reports)
     assert sorted(file.suffix for file in result.files()) == [".mp4", ".mp4", ".png", ".png"]
+    (text,) = (each["inputs"]["move"] for each in nodes_of(prompt, "DollyLoopCameraPath"))
+    made = engines_video(comfy, prompt, text)
+    videos = [torch.stack(list(read_video(file))) for file in result.files() if file.suffix == ".mp4"]
+    baseline, stitched = sorted(likeness(video.mean(1), made.mean(1)) for video in videos)
+    assert baseline < 0.8 < stitched

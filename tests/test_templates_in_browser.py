@@ -11,6 +11,7 @@ from workflows.formats import ui_workflow
 from workflows.graph import Template
 
 from support.comfy import api_twin
+from support.motion import assert_shows
 from support.nodes import edit, tiny_template
 
 END = "DollyLoopChunkLoopEnd"
@@ -88,6 +89,7 @@ def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, comfy, tiny_mod
     edit(prompt, "SplitSigmas", step=23)
     (video,) = comfy.values([key_of(prompt, END), 0], within=prompt)
     assert video.shape == (7, 64, 64, 3) and video.isfinite().all() and not video[0].equal(video[-1])
+    assert_shows(video[0].movedim(-1, 0), comfy.input / "example.png")
 
 
 def test_the_window_scheduler_charts_its_windows(frontend, comfy):
@@ -117,4 +119,7 @@ def test_the_draft_template_runs_from_the_templates_dialog(frontend, comfy, tiny
     page.wait_for_function("app.graph.findNodesByType('DollyLoopFillHoles').length > 0")
     for node, widget, value in (("LoadDepthModel", "model", "tiny"), ("FramePhoto", "width", 96)):
         frontend.on_node(f"DollyLoop{node}", f"node.widgets.find((w) => w.name === '{widget}').value = value", value)
-    assert comfy.wait(frontend.run()).video().shape == (53, 3, 96, 96)
+    video = comfy.wait(frontend.run()).video()
+    assert video.shape == (53, 3, 96, 96)
+    assert_shows(video[0], comfy.input / "example.png")
+    assert (video[-1] - video[0]).abs().mean() > 3 * (video[1] - video[0]).abs().mean() + 0.005

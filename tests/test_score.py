@@ -198,12 +198,12 @@ def test_bad_videos_are_refused(video, message):
 
 @pytest.mark.parametrize("name", ["frames", "video.mp4"])
 def test_the_command_prints_json(tmp_path, capsys, name):
-    write_video(film(TRUCK), tmp_path / name, 24)
-    assert main(["score", str(tmp_path / name), "--path", TRUCK, "--per-frame", f"--plots={tmp_path / 'a.png'}"]) == 0
+    write_video(film(ORBIT), tmp_path / name, 24)
+    assert main(["score", str(tmp_path / name), "--path", ORBIT, "--per-frame", f"--plots={tmp_path / 'a.png'}"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert set(METRICS) < set(result)
     assert (result["frames"], result["dino_next"], len(result["per_frame"]["zmr"])) == (FRAMES, None, FRAMES - 1)
-    assert (result["fpa"] > 0.9, result["eae"] < 5e-4, result["frame_mismatch"] < 1.5) == (True, True, True)
+    assert (result["fpa"] > 0.9, result["eae"] < 5e-4, result["rotation_error"] < 0.5) == (True, True, True)
     assert Image.open(tmp_path / "a.png").width > 1000
 
 

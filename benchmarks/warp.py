@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 import common
-from soft_splat import soft_splat
 
 from dollyloop.core import parse_moves, warp
 from dollyloop.core.devices import pick_device
-from dollyloop.core.scene.filters import resize
+from dollyloop.core.filters import resize
 from support.motorcycle import motorcycle
 from support.raycast import Room, psnr
+from support.soft_splat import soft_splat
 
 SIZE = (704, 960)
 DEVICE = pick_device()

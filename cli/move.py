@@ -1,11 +1,10 @@
 """`dollyloop move`: one photo becomes a camera move."""
 
 import argparse
-import re
 from pathlib import Path
 from typing import Any
 
-from .paths import PATH_HELP, add_path_options, size_argument
+from .paths import PATH_HELP, add_path_options, add_subject_option, size_argument
 
 
 def register(commands: Any) -> None:
@@ -20,7 +19,7 @@ def register(commands: Any) -> None:
         metavar="WxH",
         help="0 for a side follows the photo (default: up to 960x704's area)",
     )
-    add("--subject", type=_point, metavar="X,Y", help="what to orbit, from the top left in 0..1 (default: 0.5,0.5)")
+    add_subject_option(parser)
     add("--seed", type=int, default=0, metavar="N")
     add("--check", action="store_true", help="only report each chunk's holes, and where the camera hits something")
     add("--dataset", type=Path, metavar="FOLDER", help="also save frames, cameras and points for a 3D trainer")
@@ -30,7 +29,7 @@ def register(commands: Any) -> None:
         "--nearest",
         type=float,
         metavar="N",
-        help="flatten depth closer than this share of the subject's (default: 0.55)",
+        help="ease back what is closer than this share of the subject's distance (default: 0.55; 0 for camera files)",
     )
     add("--device", help="cpu, cuda, cuda:1, mps (default: the best one present)")
     add_path_options(parser)
@@ -52,9 +51,3 @@ def _run(options: argparse.Namespace) -> None:
     from .move_job import run
 
     run(options)
-
-
-def _point(text: str) -> tuple[float, float]:
-    if not (match := re.fullmatch(r"\s*(\d*\.?\d+)\s*,\s*(\d*\.?\d+)\s*", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a point; write its x and y like 0.3,0.6")
-    return float(match[1]), float(match[2])

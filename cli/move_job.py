@@ -2,31 +2,36 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..core.cameras.path import CameraPath
+from ..core.cameras.framing import DEFAULT_SIDE, frame_size
+from ..core.cameras.geometry import fov_of
+from ..core.cameras.path import CameraPath, Move
+from ..core.depth.sources import Depth
 from ..core.devices import pick_device
 from ..core.errors import DollyLoopError, check_range
 from ..core.files.dataset import saving_dataset
 from ..core.files.photo import read_photo
 from ..core.files.resume import Resume
 from ..core.files.video import write_video
+from ..core.fill.draft import fill_scene
+from ..core.fill.grow import stretches
+from ..core.filters import size_of
 from ..core.models.depth import DEFAULT_DEPTH_MODEL, load_depth_model
 from ..core.models.inpaint import DEFAULT_INPAINTER, Inpainter, load_inpainter
 from ..core.models.svd import DEFAULT_SVD, SIZE_MULTIPLE, SvdRefiner, load_svd
 from ..core.scene.build import start_scene
-from ..core.scene.depth import Depth
-from ..core.scene.framing import DEFAULT_SIDE, frame_photo, frame_size
-from ..core.scene.view import Scene
+from ..core.scene.framing import detail_for, frame_photo
+from ..core.scene.scene import Scene
+from ..core.scene.view import View
 from ..core.scene.warp import warp_batches
-from ..core.smallstep.chunks import plan_chunks
-from ..core.smallstep.draft import draft_chunks, fill_scene
+from ..core.smallstep.chunks import Chunk, plan_chunks
 from ..core.smallstep.loop import Loop
 from ..core.smallstep.refine import RECIPES, Networks
 from ..core.smallstep.run import run_chunks
@@ -37,13 +42,15 @@ from .paths import path_from
 _REFINE_ONLY = ("prompt", "negative_prompt", "recipe", "svd_model", "inpaint_model", "epipolar_alpha")
 _DECISIVE = ("seed", "depth_model", "depth_output", "nearest", *_REFINE_ONLY)
 
-KeepViews = Callable[[Scene], object]
+KeepViews = Callable[[Iterable[View]], object]
 
 
 def run(options: argparse.Namespace) -> None:
     device = pick_device(options.device)
     photo, path = _checked_inputs(options)
-    chunks = plan_chunks(path) if options.refine or options.check else draft_chunks(path)
+    chunks = (
+        plan_chunks(path) if options.refine or options.check else [Chunk(each.double()) for each in stretches(path)]
+    )
     resume = None
     if options.refine and not options.check:
         settings = {"photo": photo, "path": path} | {name: getattr(options, name) for name in _DECISIVE}
@@ -52,8 +59,10 @@ def run(options: argparse.Namespace) -> None:
     elif not options.check:
         _say("Draft: holes get the photo's own texture, and no diffusion model runs (--refine svd adds one).")
     depth = _depth_model(options, device)
-    _say("Estimating depth.")
-    scene, path = start_scene(photo.to(device), depth(photo.to(device)), path)
+    _say(f"Estimating depth on {device}.")
+    photo, asked = photo.to(device), path
+    scene, path = start_scene(photo, depth(photo), asked, nearest=options.nearest)
+    _say(f"Lens: {fov_of(scene[0].intrinsics):.1f} degrees across the photo, {_lens_source(options, asked, path)}.")
     found = survey(scene, path, chunks)
     if options.check:
         print(found.report())
@@ -64,13 +73,14 @@ def run(options: argparse.Namespace) -> None:
         dataset = stack.enter_context(saving_dataset(options.dataset, path)) if options.dataset else None
         keep: KeepViews = dataset.add_views if dataset else lambda views: None
         if resume:
-            loop = Loop.begin(scene[0].image, path, seed=options.seed)
+            loop = replace(Loop.begin(photo, path, seed=options.seed), nearest=options.nearest)
             frames = _refined(loop, depth, *diffusion, options.recipe or "dollyloop", resume, keep)
         else:
             frames = _draft(scene, path, options.seed, keep)
-        write_video(dataset.recording(frames) if dataset else frames, options.output, path.fps)
+        write_video(dataset.recording(frames) if dataset else frames, options.output, path.fps, path.framing)
         count = f"{len(path)} frame{'s' * (len(path) > 1)}"
-        _say(f"Wrote {count} of {photo.shape[2]}x{photo.shape[1]} to {options.output}.")  # the dataset may yet fail
+        height, width = path.frame_size
+        _say(f"Wrote {count} of {width}x{height} to {options.output}.")  # the dataset may yet fail
     if resume:
         resume.clear()
 
@@ -93,8 +103,8 @@ def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
             raise DollyLoopError("There is no output to write the video to; name one, as in -o out.mp4.")
         check_outputs(options, [options.photo])
     path = path_from(options)
-    photo = read_photo(options.photo, shorter_side=max(*wanted, 0) or DEFAULT_SIDE)
-    own = (photo.image.shape[1], photo.image.shape[2])
+    photo = read_photo(options.photo, shorter_side=round((max(wanted) or DEFAULT_SIDE) * detail_for(path)))
+    own = size_of(photo.image)
     size = wanted if all(wanted) else frame_size(own, wanted, max(multiple, 2), enlarge=bool(options.refine))
     return frame_photo(photo.image, path, size, focal=photo.focal, subject=options.subject)
 
@@ -102,8 +112,16 @@ def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
 def _depth_model(options: argparse.Namespace, device: torch.device) -> Callable[[Tensor], Depth]:
     name = options.depth_model or DEFAULT_DEPTH_MODEL
     _say(f"Loading {name}." if options.depth_model else "Loading ZoeDepth, which the first run downloads (1.4 GB).")
-    model = load_depth_model(name, output=options.depth_output or "auto").to(device)
-    return model if options.nearest is None else partial(model, nearest=options.nearest)
+    return load_depth_model(name, output=options.depth_output or "auto").to(device)
+
+
+def _lens_source(options: argparse.Namespace, asked: CameraPath, bound: CameraPath) -> str:
+    assert asked.framing and bound.framing
+    if not isinstance(asked, Move) or options.fov is not None:
+        return "from the camera file" if options.fov is None else "as given"
+    if asked.framing.lens is not None:
+        return "from its EXIF"
+    return "a guess that --fov replaces" if bound.framing.lens is None else "as the depth model found it"
 
 
 def _diffusion_models(options: argparse.Namespace, device: torch.device) -> tuple[Inpainter, SvdRefiner]:
@@ -115,7 +133,7 @@ def _diffusion_models(options: argparse.Namespace, device: torch.device) -> tupl
 
 
 def _draft(scene: Scene, path: CameraPath, seed: int, keep: KeepViews) -> Iterator[Tensor]:
-    with tqdm(desc="Filling holes", total=len(draft_chunks(path)), unit="chunk") as bar:
+    with tqdm(desc="Filling holes", total=len(stretches(path)), unit="chunk") as bar:
         scene = fill_scene(scene, path, seed=seed, on_chunk=bar.update)
     keep(scene)
     frames = (frame for batch in warp_batches(scene, path) for frame in batch.image)

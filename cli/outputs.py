@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..core.disk.folders import check_apart
 from ..core.files.dataset import check_dataset_output
-from ..core.files.folders import check_apart
 from ..core.files.video import check_video_output
 from .paths import is_camera_file
 

@@ -4,11 +4,11 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..core.cameras.framing import Framing
     from ..core.cameras.path import CameraPath
 
 PATH_HELP = "moves ('orbit left 12, dolly in 0.2'), a preset ('panorama') or a camera file"
@@ -24,12 +24,13 @@ def register(commands: Any) -> None:
         "-o",
         "--output",
         required=True,
-        type=Path,
         metavar="FILE",
         help=".glb, .gltf, .nuke.chan, .blender.chan, .json (transforms.json), .txt (RealEstate10K), .npz, "
         "or a folder for COLMAP",
     )
     parser.add_argument("--size", type=size_argument, metavar="WxH", help="crop the lens to frames of this size")
+    parser.add_argument("--video", type=Path, help="take the size, subject and lens of this video from `move`")
+    add_subject_option(parser)
     add_path_options(parser)
     parser.set_defaults(run=_run)
 
@@ -37,14 +38,29 @@ def register(commands: Any) -> None:
 def _run(options: argparse.Namespace) -> None:
     from ..core.cameras.formats import save_path
     from ..core.cameras.formats.chan import program_in_name
+    from ..core.cameras.framing import Framing
+    from ..core.disk.folders import check_apart
+    from ..core.errors import DollyLoopError
+    from ..core.files.shot import read_framing
 
-    check_apart(options, [options.output])
-    path = path_from(options)
-    chan_options = _given(options, _CHAN_OPTIONS)
-    save_path(path, options.output, size=options.size, **chan_options)
-    print(f"Wrote {len(path)} cameras to {options.output}.", file=sys.stderr)
-    if options.output.suffix.lower() == ".chan" and not (program_in_name(options.output) or chan_options):
+    check_apart([options.output], [options.video, options.path if is_camera_file(options.path) else None])
+    if options.video and not (framing := read_framing(options.video)):
+        raise DollyLoopError(f"{options.video} is no video from `dollyloop move`; give --size, --subject and --fov.")
+    if not options.video:
+        if options.subject and not options.size:
+            raise DollyLoopError("The subject is a place in the photo, so it needs its shape too; add --size.")
+        framing = Framing(options.size, options.size) if options.subject else None
+    path = as_shot(path_from(options), options, framing)
+    chan_options, file = _given(options, _CHAN_OPTIONS), Path(options.output)
+    notes = save_path(path, options.output, size=options.size, **chan_options)
+    print(f"Wrote {len(path)} cameras to {options.output}.", *notes, sep="\n", file=sys.stderr)
+    if file.suffix.lower() == ".chan" and not (program_in_name(file) or chan_options):
         print("It is a .chan for Blender. For Nuke, give --chan nuke or end the name in .nuke.chan.", file=sys.stderr)
+
+
+def add_subject_option(parser: argparse.ArgumentParser) -> None:
+    where = "what the move is aimed at, from the photo's top left in 0..1 (default: 0.5,0.5)"
+    parser.add_argument("--subject", type=_point, metavar="X,Y", help=where)
 
 
 def add_path_options(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +68,7 @@ def add_path_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("path")
     group.add_argument("--frames", type=int, metavar="N", help="frame count (default: 53, or the preset's or file's)")
     group.add_argument("--fps", type=float, metavar="N", help="frame rate (default: 24, or the preset's or file's)")
-    group.add_argument("--fov", type=float, metavar="DEG", help="field of view across the frame's longer side")
+    group.add_argument("--fov", type=float, metavar="DEG", help="field of view across the photo's longer side")
     group = parser.add_argument_group("camera files")
     group.add_argument("--trim", type=_trim, metavar="FIRST:LAST", help="use only these frames, counted from 0")
     group.add_argument("--camera", metavar="NAME", help="which of several, by name or number (default: the first)")
@@ -92,18 +108,13 @@ def path_from(options: argparse.Namespace) -> "CameraPath":
     return path if options.fov is None else path.with_focal(focal_from_fov(options.fov))
 
 
-def check_apart(options: argparse.Namespace, outputs: list[Path | None], inputs: Sequence[Path | None] = ()) -> None:
-    """Refuse outputs that would replace one another, one of `inputs`, or the camera file in `options.path`."""
-    from ..core.errors import DollyLoopError
+def as_shot(path: "CameraPath", options: argparse.Namespace, framing: "Framing | None") -> "CameraPath":
+    """`path` for the subject and the lens of a video that was framed like this, unless the options give others."""
+    from dataclasses import replace
 
-    given = [*inputs, Path(options.path) if is_camera_file(options.path) else None]
-    written, read = ([Path(os.path.realpath(each)) for each in group if each] for group in (outputs, given))
-    for index, output in enumerate(written):
-        for other in (*read, *written[:index], *written[index + 1 :]):
-            if other.is_relative_to(output):
-                raise DollyLoopError(
-                    f"Writing {output} would replace {other.name}, which is in use; give it its own name."
-                )
+    from ..core.cameras.binding import bind
+
+    return path if framing is None else bind(path, replace(framing, subject=options.subject or framing.subject))
 
 
 def is_camera_file(text: str) -> bool:
@@ -123,6 +134,12 @@ def size_argument(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"(\d+)x(\d+)", text.lower())):
         raise argparse.ArgumentTypeError(f"{text!r} is not a width and a height; write them like 1280x720")
     return int(match[2]), int(match[1])
+
+
+def _point(text: str) -> tuple[float, float]:
+    if not (match := re.fullmatch(r"\s*(\d*\.?\d+)\s*,\s*(\d*\.?\d+)\s*", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a point; write its x and y like 0.3,0.6")
+    return float(match[1]), float(match[2])
 
 
 def _trim(text: str) -> tuple[int, int | None]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .paths import PATH_HELP, add_path_options, is_camera_file, path_from
+from .paths import PATH_HELP, add_path_options, add_subject_option, as_shot, is_camera_file, path_from
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -27,6 +27,7 @@ def register(commands: Any) -> None:
     add("--per-frame", action="store_true", help="add each metric's value at each frame")
     add("--plots", type=Path, metavar="FILE", help="draw those values into a PNG")
     add("--device", help="for those models: cpu, cuda or mps (default: the best present)")
+    add_subject_option(parser)
     add_path_options(parser)
     parser.set_defaults(run=_run)
 
@@ -34,11 +35,13 @@ def register(commands: Any) -> None:
 def _run(options: argparse.Namespace) -> None:
     from tqdm import tqdm
 
+    from ..core.cameras.framing import Framing
     from ..core.devices import pick_device
+    from ..core.disk.atomic import check_writable, replacing
+    from ..core.disk.folders import check_apart
     from ..core.errors import DollyLoopError
-    from ..core.files.atomic import check_writable, replacing
-    from ..core.files.folders import check_apart
     from ..core.files.footage import read_frames
+    from ..core.files.shot import read_framing
     from ..core.metrics import reduce_video, score_video
     from ..core.metrics.plots import plot_score
     from ..core.models.depth import DEFAULT_DEPTH_MODEL, load_depth_model
@@ -60,7 +63,8 @@ def _run(options: argparse.Namespace) -> None:
             yield frame.image
 
     clip = reduce_video(images())
-    path = _camera_for_each(times, path, options)
+    framing = read_framing(options.video) or Framing(clip.size, clip.size)
+    path = as_shot(_camera_for_each(times, path, options), options, framing)
 
     features = depth = None
     if options.dino is not None:

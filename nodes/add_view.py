@@ -1,50 +1,20 @@
-"""Add View, which takes depth in every form that ComfyUI has."""
+"""Add View."""
 
-from dataclasses import replace
 from typing import Any
 
-import torch
 import torch.nn.functional as F
 from comfy_api.latest import io
 from torch import Tensor
 
 from ..core.cameras.geometry import invert
 from ..core.cameras.path import CameraPath
+from ..core.depth.relief import DEFAULT_NEAREST
+from ..core.depth.sources import DEFAULT_RANGE
 from ..core.errors import DollyLoopError
 from ..core.scene.build import ROLES, add_view, clip_scene, photos_scene
-from ..core.scene.depth import DEFAULT_RANGE, Depth
-from ..core.scene.view import Scene
-from .depth import DepthSocket
-from .host import PathSocket, SceneSocket, compute_device, from_comfy_images
-
-_INVERSE, _LINEAR, _EXACT = "inverse (near is white)", "linear", "linear, in the path's unit"
-
-
-def _from_geometry(geometry: dict[str, Any]) -> list[Depth]:
-    """MoGe's or Depth Anything 3's. Both give depth along z."""
-    if "depth" not in geometry and "points" not in geometry:
-        raise DollyLoopError("The geometry holds no depth, which a view needs; use a model that estimates it.")
-    values = (geometry["depth"] if "depth" in geometry else geometry["points"][..., 2]).float()
-    if "sky" in geometry:
-        values = values.masked_fill(geometry["sky"] >= 0.5, torch.inf)
-    if "mask" in geometry:  # what MoGe masks out is the sky
-        values = values.masked_fill(~geometry["mask"].bool(), torch.inf)
-    focals: list[float | None] = [None] * len(values)
-    if "intrinsics" in geometry:
-        # Normalised or in pixels of any size, the principal point is the centre, which gives the unit.
-        lenses = geometry["intrinsics"].reshape(-1, 3, 3).float()
-        focals = list((lenses.diagonal(dim1=1, dim2=2)[:, :2] / (2 * lenses[:, :2, 2])).amin(1).tolist())
-    return [Depth(each, focal=focal) for each, focal in zip(values, focals)]
-
-
-def _from_image(image: Tensor, kind: str, depth_range: float) -> list[Depth]:
-    values = image.movedim(-1, 1)[:, :3] if image.ndim == 4 else image.reshape(-1, 1, *image.shape[-2:])
-    if (values[:, 0] - values[:, -1]).nan_to_num().abs().mean() > 0.05 and values[:, 1:].any():
-        raise DollyLoopError("The depth image is in colour, but it must be grey; turn the depth node's colour map off.")
-    return [
-        Depth(each, relative=kind == _INVERSE, depth_range=depth_range, measured=kind != _INVERSE)
-        for each in values[:, 0]
-    ]
+from ..core.scene.scene import Scene
+from .depth import EXACT, INVERSE, LINEAR, Estimate, depth_input, depths_for, nearest_input
+from .host import PathSocket, SceneSocket, from_comfy_images
 
 
 class AddView(io.ComfyNode):
@@ -59,11 +29,7 @@ class AddView(io.ComfyNode):
             search_aliases=["lift", "point cloud", "scene", "moge", "depth anything 3", "unproject"],
             inputs=[
                 io.Image.Input("image", tooltip="A photo, a generated picture, or the frames of a clip."),
-                io.MultiType.Input(
-                    "depth",
-                    [DepthSocket, io.Custom("MOGE_GEOMETRY"), io.Custom("DA3_GEOMETRY"), io.Image, io.Mask],
-                    tooltip="From Estimate Depth, MoGe or Depth Anything 3, or a depth image of any size.",
-                ),
+                depth_input(tooltip="From Estimate Depth, MoGe or Depth Anything 3, or a depth image of its shape."),
                 PathSocket.Input("path", tooltip="The image is seen from this path's first camera."),
                 io.Combo.Input(
                     "role",
@@ -74,7 +40,7 @@ class AddView(io.ComfyNode):
                 ),
                 io.Combo.Input(
                     "depth_image",
-                    options=[_INVERSE, _LINEAR, _EXACT],
+                    options=[INVERSE, LINEAR, EXACT],
                     advanced=True,
                     tooltip="How to read depth that comes as an image: depth packs give inverse, renderers linear.",
                 ),
@@ -88,10 +54,14 @@ class AddView(io.ComfyNode):
                     tooltip="For inverse or relative depth: how many times further black is than white.",
                 ),
                 SceneSocket.Input("scene", optional=True, tooltip="The scene so far. Without one, a new one starts."),
+                nearest_input(
+                    "The closest that things may come, as a share of the subject's distance; a deeper foreground is "
+                    "eased back to that. 0 is off. Left as it is, it is off for measured depth and for camera files."
+                ),
             ],
             outputs=[
                 SceneSocket.Output(display_name="scene", tooltip="The scene with this view."),
-                PathSocket.Output(display_name="path", tooltip="The path with the image's shape and lens."),
+                PathSocket.Output(display_name="path", tooltip="The final cameras: the path, bound to the scene."),
             ],
         )
 
@@ -104,27 +74,25 @@ class AddView(io.ComfyNode):
         role: str,
         depth_image: str,
         depth_range: float,
-        scene: Scene = (),
+        scene: Scene | tuple[()] = (),
+        nearest: float = DEFAULT_NEAREST,
     ) -> io.NodeOutput:
-        images, rescale = from_comfy_images(image), not (isinstance(depth, Tensor) and depth_image == _EXACT)
-        if isinstance(depth, Tensor):
-            depths = _from_image(depth, depth_image, depth_range)
-        elif isinstance(depth, dict):
-            depths = _from_geometry(depth)
-        else:
-            depths = [replace(each, depth_range=depth_range) for each in depth]
-        if len(images) != len(depths) or (scene and len(images) > 1):
-            raise DollyLoopError(
-                f"Got {len(images)} images and {len(depths)} depth maps, but each image needs one, and a scene takes "
-                "one image at a time; estimate depth from the same image."
-            )
+        images = from_comfy_images(image)
+        depths = depths_for(images, depth, depth_image, depth_range)
+        if scene and len(images) > 1:
+            raise DollyLoopError(f"Got {len(images)} images, but a scene takes one at a time; pick one from the batch.")
+        wishes = (nearest, depth.nearest if isinstance(depth, Estimate) else DEFAULT_NEAREST)
+        options: dict[str, Any] = {
+            "nearest": next((each for each in wishes if each != DEFAULT_NEAREST), None),
+            "rescale": not (isinstance(depth, Tensor) and depth_image == EXACT),
+        }
         if len(images) == 1:
-            result = add_view(scene, images[0], depths[0], path, role=role, rescale=rescale, device=compute_device())
+            result = add_view(scene, images[0], depths[0], path, role=role, **options)
         elif role == "photo" and isinstance(depth, dict) and "extrinsics" in depth:
             camera_from_world = F.pad(depth["extrinsics"][0, :, :3].float().cpu(), (0, 0, 0, 1))
             result = photos_scene(images, depths, invert(camera_from_world), path)
         else:
-            result = clip_scene(images, depths, path, rescale=rescale)
+            result = clip_scene(images, depths, path, **options)
         return io.NodeOutput(*result)
 
 

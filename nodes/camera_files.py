@@ -235,8 +235,8 @@ class SaveCameraPath(_Saver):
             raise DollyLoopError(f"The size is {width}x{height}, but a frame needs both sides; set both, or neither.")
         file = new_output(filename_prefix, _SUFFIX_OF[format])
         suffix = file.suffix if _SUFFIX_OF[format] else ""  # a folder's name may have a dot
-        save_path(path, file, size=(height, width) if width else None, suffix=suffix, **_hints(**hints))
-        return io.NodeOutput(ui={"text": [output_name(file)]})
+        notes = save_path(path, file, size=(height, width) if width else None, suffix=suffix, **_hints(**hints))
+        return io.NodeOutput(ui={"text": [output_name(file), *notes]})
 
 
 class SaveDataset(_Saver):
@@ -275,7 +275,7 @@ class SaveDataset(_Saver):
                 "connect the path that made this video."
             )
         folder, step = new_output(filename_prefix), progress(len(frames))
-        with saving_dataset(folder, path) as dataset:
+        with saving_dataset(folder, scene.bound(path) if scene else path) as dataset:
             dataset.add_views(scene)
             for frame in from_comfy_images(frames):
                 dataset.add_frame(frame)

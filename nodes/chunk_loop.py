@@ -10,8 +10,8 @@ from comfy_api.latest import io
 from server import PromptServer
 from torch import Tensor
 
-from ..core.scene.view import Scene
-from ..core.smallstep.chunks import Limits
+from ..core.cameras.limits import Limits
+from ..core.scene.scene import Scene
 from ..core.smallstep.loop import Loop
 from .expansion import loop_body, repeated
 from .framing import framed, framing_inputs, subject_mask_input
@@ -87,6 +87,10 @@ class ChunkLoopBegin(io.ComfyNode):
                 io.Int.Output(display_name="height", tooltip=for_model),
                 io.Int.Output(display_name="length", tooltip=for_model),
                 io.Image.Output(display_name="photo", tooltip="The photo at the video's size, in every chunk."),
+                io.Image.Output(
+                    display_name="view_image",
+                    tooltip="For Add View: the whole photo, and later the chunk's first frame.",
+                ),
             ],
             hidden=[io.Hidden.unique_id, io.Hidden.dynprompt],
             accept_all_inputs=True,  # `running`, which End hands to its copy of this node
@@ -106,9 +110,11 @@ class ChunkLoopBegin(io.ComfyNode):
             )
         loop = running.loop
         _announce(loop, prompt.get_display_node_id(begin))
-        first, photo = to_comfy_images(loop.first_frame[None]), to_comfy_images(loop.photo[None])
+        first, *pictures = (to_comfy_images(each[None]) for each in (loop.first_frame, loop.opening, loop.to_lift))
         cameras, (height, width) = loop.cameras, loop.size
-        return io.NodeOutput(running, first, cameras, loop.scene, loop.chunk_seed, width, height, len(cameras), photo)
+        return io.NodeOutput(
+            running, first, cameras, loop.scene, loop.chunk_seed, width, height, len(cameras), *pictures
+        )
 
 
 def _announce(loop: Loop, node_id: str) -> None:
@@ -144,8 +150,8 @@ class ChunkLoopEnd(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, loop: _Running, frames: Tensor, scene: Scene = ()) -> io.NodeOutput:
-        state, kept = loop.loop.advance(from_comfy_images(frames), scene)
+    def execute(cls, loop: _Running, frames: Tensor, scene: Scene | None = None) -> io.NodeOutput:
+        state, kept = loop.loop.advance(from_comfy_images(frames), scene or Scene())
         video = (*loop.frames, kept)
         if state.done:
             return io.NodeOutput(to_comfy_images(torch.cat(video)), state.path.fps, state.path, state.scene)

@@ -1,8 +1,9 @@
-"""Load Depth Model and Estimate Depth."""
+"""Load Depth Model, Estimate Depth, and the input that takes depth in every form that ComfyUI has."""
 
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import folder_paths
@@ -10,17 +11,51 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..core.depth.relief import DEFAULT_NEAREST
+from ..core.depth.sources import DEFAULT_RANGE, Depth, depth_from_geometry, depth_from_image
 from ..core.errors import DollyLoopError
-from ..core.models.depth import DEFAULT_DEPTH_MODEL, DEFAULT_NEAREST, OUTPUTS, DepthModel, load_depth_model
-from ..core.scene.depth import Depth
+from ..core.models.depth import DEFAULT_DEPTH_MODEL, OUTPUTS, DepthModel, load_depth_model
 from .host import Managed, from_comfy_images, progress
 
 DepthModelSocket = io.Custom("DOLLYLOOP_DEPTH_MODEL")  # a Managed DepthModel
-DepthSocket = io.Custom("DOLLYLOOP_DEPTH")  # a tuple of Depths, one for each image
+DepthSocket = io.Custom("DOLLYLOOP_DEPTH")  # an Estimate
+INVERSE, LINEAR, EXACT = "inverse (near is white)", "linear", "linear, in the path's unit"
 
 _WORKING_BYTES = 2**30
 # Each model's last result. Editing the path reruns Frame Photo, and the host then takes its photo for a new one.
 _last: WeakKeyDictionary[Managed[DepthModel], tuple[Tensor, list[Depth]]] = WeakKeyDictionary()
+
+
+class Estimate(NamedTuple):
+    depths: list[Depth]  # one for each image
+    nearest: float  # for the scene that they start
+
+
+def depth_input(**options: Any) -> io.Input:
+    kinds = [DepthSocket, io.Custom("MOGE_GEOMETRY"), io.Custom("DA3_GEOMETRY"), io.Image, io.Mask]
+    return io.MultiType.Input("depth", kinds, **options)
+
+
+def depths_for(images: Tensor, depth: Any, kind: str = INVERSE, depth_range: float = DEFAULT_RANGE) -> list[Depth]:
+    """One for each of the (T, 3, H, W) `images`, from whatever came through `depth_input`."""
+    if isinstance(depth, Tensor):
+        pictures = depth.movedim(-1, 1) if depth.ndim == 4 else depth.reshape(-1, *depth.shape[-2:])
+        depths = [depth_from_image(each, linear=kind != INVERSE) for each in pictures]
+    else:
+        depths = depth_from_geometry(depth) if isinstance(depth, dict) else depth.depths
+    if len(depths) != len(images):
+        raise DollyLoopError(
+            f"Got {len(images)} images and {len(depths)} depth maps, but each image needs one; "
+            "estimate depth from the same image."
+        )
+    depths[0].check_fits((images.shape[2], images.shape[3]))
+    return [replace(each, depth_range=depth_range) for each in depths]
+
+
+def nearest_input(tooltip: str) -> io.Input:
+    return io.Float.Input(
+        "nearest", default=DEFAULT_NEAREST, min=0, max=0.99, step=0.05, advanced=True, optional=True, tooltip=tooltip
+    )
 
 
 def _source(name: str) -> str:
@@ -77,17 +112,7 @@ class EstimateDepth(io.ComfyNode):
             inputs=[
                 DepthModelSocket.Input("depth_model", tooltip="From Load Depth Model."),
                 io.Image.Input("image", tooltip="A photo, or the frames of a clip."),
-                io.Float.Input(
-                    "nearest",
-                    default=DEFAULT_NEAREST,
-                    min=0,
-                    max=0.99,
-                    step=0.05,
-                    advanced=True,
-                    optional=True,
-                    tooltip="The closest that things may come, as a share of the subject's distance; a deeper scene "
-                    "is flattened to that. 0 keeps the depth as estimated, for the strongest parallax.",
-                ),
+                nearest_input("Handed on to Add View, for its setting of the same name while that is left as it is."),
             ],
             outputs=[DepthSocket.Output(display_name="depth", tooltip="For Add View.")],
         )
@@ -103,7 +128,7 @@ class EstimateDepth(io.ComfyNode):
                 depths.append(network(picture))
                 step()
             _last[depth_model] = image, depths
-        return io.NodeOutput(tuple(replace(each, nearest=nearest) for each in depths))
+        return io.NodeOutput(Estimate(depths, nearest))
 
 
 NODES = [LoadDepthModel, EstimateDepth]

@@ -11,20 +11,20 @@ from torch import Tensor
 from ..core.cameras.keyframes import DEFAULT_KEYFRAMES, parse_keyframes
 from ..core.cameras.path import DEFAULT_FPS, CameraPath
 from ..core.cameras.text import DEFAULT_FRAMES, parse_moves
+from ..core.depth.sources import DEFAULT_RANGE
 from ..core.errors import MAX_FPS, MAX_FRAMES
-from ..core.preview.picture import draw_sketch
-from ..core.preview.sketch import Sketch, as_shown, loop_links, write_sketch
-from ..core.scene.build import fit_to_scene
-from ..core.scene.depth import DEFAULT_RANGE, Depth
-from ..core.scene.view import Scene
+from ..core.preview.data import Preview, as_shown, loop_links, write_preview
+from ..core.preview.picture import draw_preview
+from ..core.scene.scene import Scene
 from ..core.smallstep.chunks import plan_chunks
-from .add_view import _INVERSE, AddView
+from .add_view import AddView
 from .chunk_loop import limit_inputs, limits_from
+from .depth import INVERSE, depth_input
 from .host import PathSocket, SceneSocket, from_comfy_images, to_comfy_images
 
 
-def _ui(sketch: Sketch) -> dict[str, Any]:
-    return {"dollyloop_preview": [write_sketch(sketch, Path(folder_paths.get_temp_directory()))]}
+def _ui(preview: Preview) -> dict[str, Any]:
+    return {"dollyloop_preview": [write_preview(preview, Path(folder_paths.get_temp_directory()))]}
 
 
 class PreviewCameraPath(io.ComfyNode):
@@ -46,14 +46,14 @@ class PreviewCameraPath(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, path: CameraPath, scene: Scene = (), **limits: Any) -> io.NodeOutput:
+    def execute(cls, path: CameraPath, scene: Scene | None = None, **limits: Any) -> io.NodeOutput:
         if scene:
-            path = fit_to_scene(path, scene)
+            path = scene.bound(path)
         elif path.intrinsics[0, 0, 0] == path.intrinsics[0, 1, 1]:  # a built path has no shape until it meets a photo
             path = path.fitted((9, 16))
         boundaries = [chunk.frames[0] for chunk in plan_chunks(path, limits_from(limits))[1:]]
-        sketch = Sketch(path, scene, boundaries, loop_links(path))
-        return io.NodeOutput(to_comfy_images(draw_sketch(sketch)[None]), ui=_ui(sketch))
+        preview = Preview(path, scene or Scene(), boundaries, loop_links(path))
+        return io.NodeOutput(to_comfy_images(draw_preview(preview)[None]), ui=_ui(preview))
 
 
 class CameraKeyframes(io.ComfyNode):
@@ -78,9 +78,7 @@ class CameraKeyframes(io.ComfyNode):
                     tooltip="The JSON that the editor writes. Copy it to share a move, or set it headless.",
                 ),
                 io.Image.Input("photo", optional=True, tooltip="The photo or clip to show in the editor."),
-                io.MultiType.Input(
-                    "depth",
-                    next(each.io_types for each in AddView.define_schema().inputs if each.id == "depth"),
+                depth_input(
                     optional=True,
                     tooltip="Its depth, as for Add View. Without it the photo is shown flat. The path ignores both.",
                 ),
@@ -92,14 +90,14 @@ class CameraKeyframes(io.ComfyNode):
     def execute(
         cls, frames: int, fps: float, keyframes: str, photo: Tensor | None = None, depth: Any = None
     ) -> io.NodeOutput:
-        path, scene = parse_keyframes(keyframes, frames, fps=fps), ()
+        path, scene = parse_keyframes(keyframes, frames, fps=fps), Scene()
         if photo is not None:
             # With the photo's own lens: the editor applies the user's as they type it.
             still = replace(parse_moves("hold", len(photo)), focus=path.focus)
-            depth = (Depth(photo.new_ones(8, 8)),) * len(photo) if depth is None else depth
             photo = as_shown(from_comfy_images(photo)).movedim(1, -1)
-            scene = AddView.execute(photo, depth, still, "generated", _INVERSE, DEFAULT_RANGE)[0]
-        return io.NodeOutput(path, ui=_ui(Sketch(path, scene)))
+            depth = photo.new_ones(photo.shape[:3]) if depth is None else depth
+            scene = AddView.execute(photo, depth, still, "generated", INVERSE, DEFAULT_RANGE)[0]
+        return io.NodeOutput(path, ui=_ui(Preview(path, scene)))
 
 
 NODES = [PreviewCameraPath, CameraKeyframes]

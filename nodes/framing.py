@@ -5,9 +5,11 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..core.cameras.framing import CENTRE, frame_size
 from ..core.cameras.path import CameraPath
 from ..core.errors import MAX_SIDE, check_memory
-from ..core.scene.framing import frame_photo, frame_size, subject_of_mask
+from ..core.filters import size_of
+from ..core.scene.framing import first_frame, frame_photo, subject_of_mask
 from .host import PathSocket, from_comfy_images, to_comfy_images
 
 
@@ -26,7 +28,7 @@ def framing_inputs(multiple: int) -> list[io.Input]:
                 min=0,
                 max=1,
                 step=0.01,
-                tooltip=f"Where the photo shows the subject, from 0 at the {edge}. Orbits turn about it.",
+                tooltip=f"Where the photo shows the subject, from 0 at the {edge}. Moves are aimed at it.",
             )
             for axis, edge in (("x", "left"), ("y", "top"))
         ),
@@ -57,9 +59,12 @@ def framed(
     multiple: int,
     subject_mask: Tensor | None = None,
 ) -> tuple[Tensor, CameraPath]:
-    size = frame_size((images.shape[-2], images.shape[-1]), (height, width), multiple, enlarge=enlarge)
+    """What an earlier Frame Photo chose stands, wherever these inputs are left as they are."""
+    size = frame_size(
+        path.framing.size if path.framing else size_of(images), (height, width), multiple, enlarge=enlarge
+    )
     check_memory(len(path), size)
-    subject = (subject_x, subject_y)
+    subject = None if (subject_x, subject_y) == CENTRE else (subject_x, subject_y)
     if subject_mask is not None:
         subject = subject_of_mask(subject_mask.reshape(-1, *subject_mask.shape[-2:])[0])
     return frame_photo(images, path, size, subject=subject)
@@ -72,7 +77,7 @@ class FramePhoto(io.ComfyNode):
             node_id="DollyLoopFramePhoto",
             display_name="Frame Photo",
             category="DollyLoop/scene",
-            description="Scales and crops a photo to the video's size, and aims the path at its subject.",
+            description="Sets the video's size, and aims the path and the frame at the photo's subject.",
             search_aliases=["subject", "pivot", "video size", "fit photo"],
             inputs=[
                 io.Image.Input("photo", tooltip="The photo, or the frames of a clip."),
@@ -80,15 +85,17 @@ class FramePhoto(io.ComfyNode):
                 subject_mask_input(),
             ],
             outputs=[
-                io.Image.Output(display_name="photo", tooltip="The photo at the video's size."),
+                io.Image.Output(display_name="photo", tooltip="The whole photo, at the detail that the video needs."),
                 PathSocket.Output(display_name="path", tooltip="The path, fitted to that size and subject."),
+                io.Image.Output(display_name="first_frame", tooltip="The part of the photo that the video starts on."),
             ],
         )
 
     @classmethod
     def execute(cls, photo: Tensor, **framing: Any) -> io.NodeOutput:
         images, path = framed(from_comfy_images(photo), enlarge=False, **framing)
-        return io.NodeOutput(to_comfy_images(images), path)
+        assert path.framing is not None
+        return io.NodeOutput(to_comfy_images(images), path, to_comfy_images(first_frame(images, path.framing)))
 
 
 NODES = [FramePhoto]

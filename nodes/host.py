@@ -14,7 +14,7 @@ from torch import Tensor
 from ..core.errors import DollyLoopError, memory_advice
 
 PathSocket = io.Custom("DOLLYLOOP_PATH")  # a CameraPath
-SceneSocket = io.Custom("DOLLYLOOP_SCENE")  # a tuple of Views
+SceneSocket = io.Custom("DOLLYLOOP_SCENE")  # a Scene
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 

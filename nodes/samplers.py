@@ -3,6 +3,7 @@
 import math
 import time
 from functools import partial
+from typing import Any
 
 import comfy.model_management
 import comfy.utils
@@ -14,11 +15,10 @@ from torch import Tensor
 
 from ..core.cameras.path import CameraPath
 from ..core.errors import MAX_FRAMES, DollyLoopError
-from ..core.scene.depth import Depth
 from ..core.stitching import Denoiser, Pin, Progress, WindowPlan, autoregress, pin_photos, stitch, stochsync
 from ..core.stitching.sampler import check_window_length
 from ..core.stitching.sketch import DEFAULT_HOLD
-from .depth import DepthSocket
+from .depth import depth_input, depths_for
 from .host import PathSocket, from_comfy_image, to_comfy_images
 from .stitching import (
     CATEGORY,
@@ -89,10 +89,9 @@ class PinPhoto(io.ComfyNode):
             inputs=[
                 io.Image.Input("image", tooltip="The photo. Its central square becomes the frame."),
                 io.Int.Input("frame", default=0, min=0, max=MAX_FRAMES - 1, tooltip="Where on the path, from 0."),
-                DepthSocket.Input(
-                    "depth",
+                depth_input(
                     optional=True,
-                    tooltip="From Estimate Depth. Without it the photo guides only cameras that stand where it does.",
+                    tooltip="As for Add View. Without it the photo guides only cameras that stand where it does.",
                 ),
                 PhotosSocket.Input("photos", optional=True, tooltip="Photos pinned so far."),
             ],
@@ -100,10 +99,9 @@ class PinPhoto(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
-        cls, image: Tensor, frame: int, depth: tuple[Depth, ...] = (), photos: tuple[Pin, ...] = ()
-    ) -> io.NodeOutput:
-        return io.NodeOutput((*photos, Pin(frame, from_comfy_image(image, "image"), depth[0] if depth else None)))
+    def execute(cls, image: Tensor, frame: int, depth: Any = None, photos: tuple[Pin, ...] = ()) -> io.NodeOutput:
+        photo = from_comfy_image(image, "image")
+        return io.NodeOutput((*photos, Pin(frame, photo, None if depth is None else depths_for(photo[None], depth)[0])))
 
 
 class StitchSampler(io.ComfyNode):

@@ -6,14 +6,17 @@ from comfy_api.latest import io, ui
 from torch import Tensor
 
 from ..core.cameras.path import CameraPath
-from ..core.scene.build import fit_to_scene
-from ..core.scene.view import Scene
-from ..core.scene.warp import warp
+from ..core.errors import check_memory
+from ..core.fill.draft import fill_scene
+from ..core.fill.grow import farthest_view, stretches
+from ..core.scene.scene import Scene
+from ..core.scene.warp import BYTES_PER_PIXEL, warp
 from ..core.smallstep.chunks import plan_chunks
-from ..core.smallstep.draft import draft_chunks, fill_scene
-from ..core.smallstep.survey import farthest_view, survey
+from ..core.smallstep.survey import survey
 from .chunk_loop import limit_inputs, limits_from
-from .host import PathSocket, SceneSocket, compute_device, progress, to_comfy_images
+from .host import PathSocket, SceneSocket, progress, to_comfy_images
+
+_NODE_BYTES_PER_PIXEL = BYTES_PER_PIXEL + 11  # two masks as floats, and three boolean steps towards the holes
 
 
 def _scene_and_path() -> list[io.Input]:
@@ -49,16 +52,20 @@ class SplatWarp(io.ComfyNode):
                 io.Mask.Output(display_name="holes", tooltip="White where the scene shows nothing, ready to inpaint."),
                 io.Image.Output(display_name="depth", tooltip="Inverse depth: near is white."),
                 io.Float.Output(display_name="fps", tooltip="The path's frame rate."),
+                io.Mask.Output(display_name="invented", tooltip="White where a filler or a model made the picture up."),
             ],
         )
 
     @classmethod
     def execute(cls, scene: Scene, path: CameraPath, fill: str) -> io.NodeOutput:
-        result = warp(scene, fit_to_scene(path, scene), device=compute_device(), on_frame=progress(len(path)))
+        path = scene.bound(path)
+        check_memory(len(path), path.frame_size, bytes_per_pixel=_NODE_BYTES_PER_PIXEL)
+        result = warp(scene, path, on_frame=progress(len(path)))
         holes = result.holes()
         if fill == "grey":
             result.image.masked_fill_(holes[:, None], 0.5)
-        return io.NodeOutput(to_comfy_images(result.image), holes.float(), _depth_images(result.depth), path.fps)
+        frames, depth = to_comfy_images(result.image), _depth_images(result.depth)
+        return io.NodeOutput(frames, holes.float(), depth, path.fps, result.invented.float())
 
 
 class FarthestView(io.ComfyNode):
@@ -77,7 +84,7 @@ class FarthestView(io.ComfyNode):
 
     @classmethod
     def execute(cls, scene: Scene, path: CameraPath) -> io.NodeOutput:
-        return io.NodeOutput(farthest_view(scene, fit_to_scene(path, scene))[0])
+        return io.NodeOutput(farthest_view(scene, path)[0])
 
 
 class FillHoles(io.ComfyNode):
@@ -99,9 +106,9 @@ class FillHoles(io.ComfyNode):
 
     @classmethod
     def execute(cls, scene: Scene, path: CameraPath, seed: int) -> io.NodeOutput:
-        path = fit_to_scene(path, scene)
-        step = progress(len(draft_chunks(path)))
-        return io.NodeOutput(fill_scene(scene, path, seed=seed, device=compute_device(), on_chunk=step))
+        path = scene.bound(path)
+        step = progress(len(stretches(path)))
+        return io.NodeOutput(fill_scene(scene, path, seed=seed, on_chunk=step))
 
 
 class CheckPath(io.ComfyNode):
@@ -123,8 +130,8 @@ class CheckPath(io.ComfyNode):
 
     @classmethod
     def execute(cls, scene: Scene, path: CameraPath, **limits: Any) -> io.NodeOutput:
-        fitted = fit_to_scene(path, scene)
-        report = survey(scene, fitted, plan_chunks(fitted, limits_from(limits))).report()
+        cameras = scene.bound(path)
+        report = survey(scene, cameras, plan_chunks(cameras, limits_from(limits))).report()
         return io.NodeOutput(report, path, ui=ui.PreviewText(report))
 
 

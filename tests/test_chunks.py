@@ -112,6 +112,10 @@ def test_a_full_pan_meets_its_own_start():
     assert around[-1] <= 1.2 * around[:13].median()
 
 
-def test_the_papers_worst_depth_still_completes():
-    run = run_in_room("dollyloop", Room(), parse_moves("orbit left 30", 27).fitted(SIZE), SIZE, noise=0.5, gaps=0.1)
-    assert run.frames.shape == (27, 3, *SIZE) and run.frames.isfinite().all()
+def test_the_papers_worst_depth_still_beats_a_frozen_mirrored_or_blank_video():
+    path = parse_moves("orbit left 30", 27).fitted(SIZE)
+    room, photo = Room(), Room().view(path, SIZE)
+    truth, seen = room.render(path, SIZE)[0], warp([photo], path).visible
+    frames = run_in_room("dollyloop", room, path, SIZE, noise=0.5, gaps=0.1).frames
+    spoilt = (photo.image.expand_as(truth), truth.flip(-1), truth.mean((2, 3), keepdim=True).expand_as(truth))
+    assert psnr(frames, truth, seen) > max(psnr(each, truth, seen) for each in spoilt)

@@ -8,7 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dollyloop.core import CameraPath, DollyLoopError, View, parse_moves, warp
+from dollyloop.core import CameraPath, DollyLoopError, View, frame_photo, parse_moves, warp
 from dollyloop.core.cameras.geometry import blend_poses, crop_lens, invert, lens, pixel_centres, rotation_angle
 from dollyloop.core.cameras.moves import MOVES
 
@@ -18,7 +18,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=60)
 
 def shift_of_dot(text, at=(0.5, 0.5), depth=3.0, subject=None):
     """How far, in pixels right and down, a dot at `at` on a wall at `depth` has moved by the last frame."""
-    path = parse_moves(text, 2).fitted(SIZE, subject=subject)
+    path = frame_photo(torch.zeros(3, *SIZE), parse_moves(text, 2), SIZE, subject=subject)[1]
     pixels = pixel_centres(SIZE)[..., :2] * torch.tensor(SIZE[::-1])
     dot = (-(pixels - torch.tensor(at) * torch.tensor(SIZE[::-1])).square().sum(-1) / 4).exp()
     view = View(dot.expand(3, -1, -1), torch.full(SIZE, depth), path.world_from_camera[0], path.intrinsics[0])
@@ -80,11 +80,10 @@ def test_an_orbit_holds_the_subject_and_the_background_goes_with_the_camera(way,
     assert shift_of_dot(f"orbit {way} 12", depth=6.0) == pytest.approx([11.97 * sign for sign in signs], abs=0.3)
 
 
-def test_a_subject_leaves_pans_alone_and_survives_refitting():
-    assert not parse_moves("pan left 30").fitted(SIZE, subject=(0.2, 0.3)).positions.any()
-    path = parse_moves("orbit left 30, orbit up 10")
-    twice = path.fitted(SIZE, subject=(0.2, 0.3)).fitted(SIZE, photo_focal=2.0)
-    assert torch.allclose(twice.positions, path.fitted(SIZE, photo_focal=2.0, subject=(0.2, 0.3)).positions, atol=1e-5)
+def test_a_subject_leaves_pans_alone():
+    assert not frame_photo(torch.zeros(3, *SIZE), parse_moves("pan left 30"), SIZE, subject=(0.2, 0.3))[
+        1
+    ].positions.any()
 
 
 def test_steps_share_the_time_by_their_durations():
@@ -199,8 +198,11 @@ def test_resampling_stays_on_an_orbit():
 
 
 def test_the_users_lens_comes_before_the_photos():
-    assert parse_moves("hold", fov=40).fitted(SIZE, photo_focal=2).fov_degrees == pytest.approx(40)
-    assert parse_moves("hold").fitted(SIZE[::-1], photo_focal=2).intrinsics[0, 1, 1] == pytest.approx(2)
+    assert frame_photo(torch.zeros(3, *SIZE), parse_moves("hold", fov=40), SIZE, focal=2)[
+        1
+    ].fov_degrees == pytest.approx(40)
+    upright = frame_photo(torch.zeros(3, *SIZE[::-1]), parse_moves("hold"), SIZE[::-1], focal=2)[1]
+    assert upright.intrinsics[0, 1, 1] == pytest.approx(2)
 
 
 def test_bad_cameras_are_refused():

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from dollyloop.core import DollyLoopError, parse_moves, read_video, save_dataset, save_path, write_video
-from dollyloop.core.files.folders import RECORD
+from dollyloop.core.disk.folders import RECORD
 
 
 def shades(count):
@@ -160,7 +160,7 @@ def test_a_folder_that_was_left_half_filled_is_still_ours(tmp_path, monkeypatch)
 def test_a_killed_runs_leftovers_go_but_a_live_runs_stay(tmp_path):
     script = """if True:
         import pathlib, sys
-        from dollyloop.core.files.atomic import replacing
+        from dollyloop.core.disk.atomic import replacing
         with replacing(pathlib.Path(sys.argv[1])) as staged:
             staged.write_text("half")
             print(staged, flush=True)

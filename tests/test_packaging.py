@@ -22,12 +22,12 @@ HOST = {"comfy", "comfy_api", "comfy_execution", "folder_paths", "nodes", "serve
 
 # A part may import those in the rows above it, and itself.
 LAYERS = [
-    ["core.errors", "core.seeds"],
-    ["core.devices", "core.files.atomic"],
-    ["core.files.folders"],
+    ["core.errors", "core.filters", "core.kernels", "core.seeds"],
+    ["core.devices", "core.disk"],
     ["core.cameras"],
+    ["core.depth"],
     ["core.scene"],
-    ["core.files"],
+    ["core.files", "core.fill"],
     ["core.smallstep"],
     ["core.metrics", "core.models", "core.stitching"],
     ["core.preview"],

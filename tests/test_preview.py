@@ -7,8 +7,9 @@ from PIL import Image, ImageColor
 
 from dollyloop.core.cameras.geometry import lens
 from dollyloop.core.cameras.text import parse_moves
-from dollyloop.core.preview.picture import draw_sketch
-from dollyloop.core.preview.sketch import Sketch, loop_links, write_sketch
+from dollyloop.core.preview.data import Preview, loop_links, write_preview
+from dollyloop.core.preview.picture import draw_preview
+from dollyloop.core.scene.scene import Scene
 from dollyloop.core.scene.view import View
 from support.raycast import Room, psnr
 
@@ -26,7 +27,7 @@ def centre_of(colour, picture):
 
 def test_the_picture_shows_the_path_from_above_and_from_the_side():
     path = parse_moves("truck left 0.5 + pedestal up 0.3", 27)
-    above, side = draw_sketch(Sketch(path, [wall()], chunks=[20])).chunk(2, 2)
+    above, side = draw_preview(Preview(path, Scene.of([wall()]), chunks=[20])).chunk(2, 2)
     (wall_x, wall_y), (chunk_x, chunk_y) = centre_of("red", above), centre_of("#7ee08a", above)
     assert chunk_x < wall_x - 50 and chunk_y > wall_y + 200
     (wall_x, wall_y), (chunk_x, chunk_y) = centre_of("red", side), centre_of("#7ee08a", side)
@@ -37,7 +38,7 @@ def test_the_picture_shows_the_path_from_above_and_from_the_side():
 @pytest.mark.parametrize(("moves", "frames"), [("hold", 1), ("pan left 180", 2), ("orbit left 720, loop", 500)])
 def test_degenerate_input_is_drawn(moves, frames, depth):
     path = parse_moves(moves, frames)
-    picture = draw_sketch(Sketch(path, [wall(depth)], links=loop_links(path)))
+    picture = draw_preview(Preview(path, Scene.of([wall(depth)]), links=loop_links(path)))
     assert picture.shape == (3, 512, 1024)
     (_, start_y), (start_x, _) = (centre_of("#ffc247", half) for half in picture.chunk(2, 2))
     assert start_y > 300 and start_x < 212  # the camera starts on the near side of its subject
@@ -52,7 +53,7 @@ def test_links_join_frames_that_show_one_place():
 
 def test_the_browser_gets_the_picture_and_its_depth_the_right_way_round(tmp_path):
     view = Room().view(parse_moves("hold", 1).fitted((60, 80)), (60, 80))
-    message = write_sketch(Sketch(view.camera, [view]), tmp_path)
+    message = write_preview(Preview(view.camera, Scene.of([view])), tmp_path)
     (sent,) = message["views"]
     picture = torch.from_numpy(np.array(Image.open(tmp_path / sent["picture"]))).movedim(-1, 0) / 255
     assert psnr(picture, view.image) > 28
@@ -61,7 +62,7 @@ def test_the_browser_gets_the_picture_and_its_depth_the_right_way_round(tmp_path
 
 
 def test_the_browser_gets_a_bounded_copy_of_any_scene(tmp_path):
-    message = write_sketch(Sketch(parse_moves("dolly in 0.5", 3), [wall(2.0, (1200, 1600))] * 30), tmp_path)
+    message = write_preview(Preview(parse_moves("dolly in 0.5", 3), Scene.of([wall(2.0, (1200, 1600))] * 30)), tmp_path)
     numbers = np.fromfile(tmp_path / message["numbers"], "<f4")
     assert numbers[32:48] == pytest.approx([1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 1.5, 0.89, 0.89, 0.5, 0.5])
     assert len(message["views"]) == 6

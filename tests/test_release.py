@@ -22,6 +22,8 @@ def test_saved_workflows_still_open(comfy):
     ("change", "harmless"),
     [
         ({"A: inputs": ["x: INT", "y: COMBO", "z: INT (optional)"]}, True),
+        ({"A: inputs": ["x: INT,FLOAT", "y: COMBO"]}, True),
+        ({"A: inputs": ["x: FLOAT", "y: COMBO"]}, False),
         ({"A: outputs": ["a: INT", "b: INT"]}, True),
         ({"A y: choices": ["new", "down", "up"], "B: inputs": ["x: INT"]}, True),
         ({"A: inputs": ["x: INT", "y: COMBO", "z: INT"]}, False),

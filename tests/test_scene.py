@@ -1,5 +1,7 @@
 """Lifting pictures into a scene, filling it, and anchoring colours."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from kornia.color import lab_to_rgb, rgb_to_lab
@@ -10,18 +12,19 @@ from dollyloop.core import (
     add_view,
     anchor_color,
     anchor_to_draft,
+    depth_from_geometry,
     fill_scene,
     frame_photo,
-    frame_size,
     parse_moves,
     plan_chunks,
     start_scene,
     warp,
 )
+from dollyloop.core.fill.grow import farthest_view
+from dollyloop.core.filters import blur, resize
 from dollyloop.core.scene import build
-from dollyloop.core.scene.filters import blur, resize
-from dollyloop.core.scene.framing import subject_of_mask
-from dollyloop.core.smallstep.survey import farthest_view, survey
+from dollyloop.core.scene import scene as scene_module
+from dollyloop.core.smallstep.survey import survey
 from support.raycast import Room, psnr
 from support.stand_ins import flicker
 
@@ -34,35 +37,65 @@ def room_scene(text, frames=5, device="cpu"):
     return images, depths, *start_scene(images[0], Depth(depths[0] * 7, measured=True), path)
 
 
+def aimed(subject):
+    return frame_photo(torch.zeros(3, *SIZE), parse_moves("hold"), SIZE, subject=subject)[1]
+
+
 def test_depth_is_scaled_so_that_the_subject_lies_at_the_focus():
     images, depths, scene, path = room_scene("hold")
     assert torch.allclose(scene[0].depth, depths[0], rtol=1e-4)
-    wall, _ = start_scene(images[0], Depth(depths[0], measured=True), path.fitted(SIZE, subject=(0.2, 0.3)))
+    wall, _ = start_scene(images[0], Depth(depths[0], measured=True), aimed((0.2, 0.3)))
     assert float(wall[0].depth[36, 32]) == pytest.approx(path.focus)
 
 
 def test_relative_depth_spans_its_range():
     ramp = torch.linspace(-4, 9, 160).expand(SIZE)
-    (view,), _ = start_scene(torch.rand(3, *SIZE), Depth(ramp, relative=True, depth_range=5), parse_moves("hold"))
+    (view,), _ = start_scene(
+        torch.rand(3, *SIZE), Depth(ramp, relative=True, depth_range=5), parse_moves("hold"), nearest=0
+    )
     assert float(view.depth[0, 0] / view.depth[0, -1]) == pytest.approx(5, rel=0.02)
 
 
-def test_a_deep_relief_is_flattened_about_the_subject_and_planes_stay_flat():
-    floor = 1 / torch.linspace(0.001, 1, 120)[:, None].expand(SIZE)
-    path = parse_moves("hold").fitted(SIZE, subject=(0.5, 0.1))
-    (view,), _ = start_scene(torch.rand(3, *SIZE), Depth(floor, nearest=0.5, measured=True), path)
-    assert float(view.depth[12, 80]) == pytest.approx(3, rel=1e-3)
-    assert float(view.depth.min()) == pytest.approx(1.5, rel=0.03)
-    assert (1 / view.depth).diff(n=2, dim=0).abs().max() < 1e-5
+FLOOR = 1 / torch.linspace(-0.05, 1, 120).clamp(min=0)[:, None].expand(SIZE)  # with sky above it
+
+
+@pytest.mark.parametrize("source", ["network", "moge"])
+def test_a_deep_foreground_is_eased_and_the_distance_stays_far(source):
+    geometry = {"depth": FLOOR[None], "mask": FLOOR[None].isfinite()}
+    depth = Depth(FLOOR) if source == "network" else depth_from_geometry(geometry)[0]
+    (eased,), (plain,) = (
+        start_scene(torch.zeros(3, *SIZE), depth, aimed((0.5, 0.25)), nearest=n)[0] for n in (None, 0)
+    )
+    assert float(eased.depth[30, 80]) == pytest.approx(3, rel=0.01) and plain.depth.min() < 0.7
+    assert float(eased.depth.min()) == pytest.approx(0.55 * 3, rel=0.03)
+    assert torch.allclose(1 / eased.depth[:28], 1 / plain.depth[:28], atol=0.01) and eased.depth[:2].min() > 100
+
+
+def test_measured_depth_and_real_cameras_are_not_eased():
+    real = replace(aimed((0.5, 0.25)).final(), designed=False)
+    for depth, path in ((Depth(FLOOR, measured=True), aimed((0.5, 0.25))), (Depth(FLOOR), real)):
+        assert start_scene(torch.zeros(3, *SIZE), depth, path)[0][0].depth.min() < 0.7
+
+
+def test_depth_of_another_shape_is_refused_and_of_another_size_is_not():
+    image, path = torch.rand(3, 90, 160), parse_moves("hold")
+    assert start_scene(image, Depth(torch.ones(294, 518)), path)[0][0].size == (90, 160)
+    with pytest.raises(DollyLoopError, match="depth is 160x120 and its picture 160x90"):
+        start_scene(image, Depth(torch.ones(SIZE)), path)
+
+
+def test_a_moge_panorama_is_refused():
+    with pytest.raises(DollyLoopError, match="panorama"):
+        depth_from_geometry({"points": torch.ones(1, 8, 16, 3), "depth": torch.ones(1, 8, 16)})
 
 
 @pytest.mark.parametrize("scale", [1, 3])
 def test_a_blurred_edge_becomes_a_step_and_the_near_side_owns_the_mixed_pixels(scale):
     near = torch.zeros(384, 384)
     near[:, 200:] = 1
-    inverse = Depth(1 / (0.2 + 0.3 * blur(near, 6))).inverse(resize(blur(near), (384 * scale,) * 2).expand(3, -1, -1))[
-        100
-    ]
+    inverse = Depth(1 / (0.2 + 0.3 * blur(near, 1.7))).disparity(
+        resize(blur(near, 0.7), (384 * scale,) * 2).expand(3, -1, -1)
+    )[100]
     assert ((inverse > 0.23) & (inverse < 0.47)).sum() == 0
     assert 195 <= int((inverse > 0.35).nonzero()[0]) / scale <= 199
 
@@ -95,7 +128,7 @@ def test_nothing_generated_may_float_in_front_of_the_photo():
 
 
 def test_a_scene_stays_bounded_and_keeps_its_photo(monkeypatch):
-    monkeypatch.setattr(build, "MOST_GENERATED", 4)
+    monkeypatch.setattr(scene_module, "MOST_INVENTED", 4)
     images, depths, scene, path = room_scene("pan right 180", 10)
     for frame in range(1, 10):
         scene, _ = add_view(scene, images[frame], Depth(depths[frame], measured=True), path[frame])
@@ -171,34 +204,3 @@ def test_the_shared_anchor_corrects_lightness_too_and_a_new_red_wall_stays_red(d
     assert psnr(anchor_to_draft(drifted, draft, shared), truth) > 42
     assert psnr(anchor_to_draft(drifted, draft, shared & False), drifted) > 60
     assert psnr(anchor_color(drifted, draft[0]), truth) < 22
-
-
-@pytest.mark.parametrize(
-    ("photo", "wanted", "multiple", "expected"),
-    [
-        ((6000, 8000), (0, 0), 2, (712, 950)),
-        ((401, 601), (0, 0), 2, (400, 600)),
-        ((4000, 3000), (0, 600), 2, (800, 600)),
-        ((400, 600), (700, 900), 64, (704, 896)),
-    ],
-)
-def test_frame_sizes(photo, wanted, multiple, expected):
-    assert frame_size(photo, wanted, multiple) == expected
-
-
-def test_the_subject_and_the_lens_follow_a_crop():
-    photo = torch.rand(3, 100, 200)
-    image, path = frame_photo(photo, parse_moves("hold"), (100, 100), focal=1.0, subject=(0.6, 0.3))
-    assert torch.equal(image, photo[..., 50:150])
-    assert (*path.subject, path.focal) == pytest.approx((0.7, 0.3, 2.0))
-    with pytest.raises(DollyLoopError, match="cropped away"):
-        frame_photo(photo, parse_moves("hold"), (100, 100), subject=(0.1, 0.3))
-
-
-def test_the_subject_of_a_ring_lies_on_it():
-    ring = torch.zeros(100, 100)
-    ring[20:80, 20:80], ring[30:70, 30:70] = 1, 0
-    x, y = subject_of_mask(ring)
-    assert ring[int(y * 100), int(x * 100)]
-    with pytest.raises(DollyLoopError, match="empty"):
-        subject_of_mask(ring * 0)

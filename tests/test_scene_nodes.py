@@ -7,7 +7,7 @@ import torch
 
 from dollyloop.core import parse_moves, warp
 from dollyloop.core.cameras.geometry import invert
-from dollyloop.core.scene.filters import resize
+from dollyloop.core.filters import resize
 from support.comfy import ComfyError, Interrupted, node
 from support.nodes import ours, path_node
 from support.raycast import Room, psnr

@@ -13,13 +13,13 @@ from torchvision.transforms.functional import gaussian_blur
 from dollyloop.cli import main
 from dollyloop.core.cameras.formats import save_path
 from dollyloop.core.cameras.text import parse_moves
+from dollyloop.core.depth.sources import Depth
 from dollyloop.core.errors import DollyLoopError
 from dollyloop.core.files.video import write_video
 from dollyloop.core.metrics import METRICS, color_difference, score_video, sharpness
 from dollyloop.core.metrics.motion import flow_agreement, zero_motion_ratio
 from dollyloop.core.metrics.plots import plot_score
 from dollyloop.core.models.features import load_feature_model
-from dollyloop.core.scene.depth import Depth
 from support.comfy import ComfyError, node
 from support.encoding import encode
 from support.raycast import Room
@@ -198,12 +198,12 @@ def test_bad_videos_are_refused(video, message):
 
 @pytest.mark.parametrize("name", ["frames", "video.mp4"])
 def test_the_command_prints_json(tmp_path, capsys, name):
-    write_video(film(ORBIT), tmp_path / name, 24)
-    assert main(["score", str(tmp_path / name), "--path", ORBIT, "--per-frame", f"--plots={tmp_path / 'a.png'}"]) == 0
+    write_video(film(TRUCK), tmp_path / name, 24)
+    assert main(["score", str(tmp_path / name), "--path", TRUCK, "--per-frame", f"--plots={tmp_path / 'a.png'}"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert set(METRICS) < set(result)
     assert (result["frames"], result["dino_next"], len(result["per_frame"]["zmr"])) == (FRAMES, None, FRAMES - 1)
-    assert (result["fpa"] > 0.9, result["eae"] < 5e-4, result["rotation_error"] < 0.5) == (True, True, True)
+    assert (result["fpa"] > 0.9, result["eae"] < 5e-4, result["frame_mismatch"] < 1.5) == (True, True, True)
     assert Image.open(tmp_path / "a.png").width > 1000
 
 

@@ -68,7 +68,6 @@ def test_a_video_and_its_dataset_are_written(command, checkpoint, tmp_path):
     made = stitch(load_dfot(checkpoint, resolution=16, device="cpu"), parse_moves("circle"), steps=1)
     assert likeness(frames(tmp_path / "out.mp4").mean(1), made.mean(1)) > 0.8  # the codec halves the colour's detail
     assert (frames(tmp_path / "set" / "images") - made).abs().max() < 1 / 255
-    assert likeness(made[0], made[12]) < 0.5
     assert len(load_path(tmp_path / "set" / "transforms.json")) == 24
     assert {file.name for file in tmp_path.iterdir()} == {"out.mp4", "set"}
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from dollyloop.core.cameras.text import parse_moves
+from dollyloop.core.depth.sources import Depth
 from dollyloop.core.errors import DollyLoopError
-from dollyloop.core.scene.depth import Depth
 from dollyloop.core.stitching import Pin, pin_photos, stitch
 from dollyloop.core.stitching.photos import needs_depth
 from support.gaussian_world import GaussianWorld, photographed, seen_correlations

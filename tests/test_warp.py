@@ -1,15 +1,20 @@
-import sys
+"""The renderer: against a ray tracer, a real stereo pair, and its plain twin."""
+
 from dataclasses import replace
 
 import pytest
 import torch
 import torch.nn.functional as F
 
-from dollyloop.core import DollyLoopError, View, parse_moves, warp
-from dollyloop.core.scene.filters import blur, dilate, erode, halve, resize, sample
+from dollyloop.core import DollyLoopError, Scene, View, parse_moves, warp, warp_batches
+from dollyloop.core.filters import dilate, erode, resize
+from dollyloop.core.scene import scene as scene_module
 from dollyloop.core.scene.selection import MOST_VIEWS, Selector
+from dollyloop.core.scene.warp import BYTES_PER_PIXEL
 from support.motorcycle import motorcycle
+from support.plain_renderer import plain_warp
 from support.raycast import Room, psnr
+from support.soft_splat import soft_splat
 
 SIZE = (120, 160)
 
@@ -31,12 +36,44 @@ def red_square(path, background=None):
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
-def test_the_motorcycle_pair(mirrored, device):
+def test_the_motorcycle_pair_is_as_true_as_a_soft_splat_on_the_pixels_that_both_see(mirrored, device):
     view, camera, truth = motorcycle(mirrored)
-    result = warp([on(device, view)], camera)
-    assert result.image.device.type == device.type
-    assert psnr(result.image[0].cpu(), truth, result.visible[0].cpu()) >= 26.7
-    assert result.visible.float().mean() >= 0.85
+    ours, (theirs, they_see) = warp([on(device, view)], camera), soft_splat(view, camera)
+    both = ours.visible[0].cpu() & they_see[0]
+    assert ours.image.device.type == device.type
+    assert psnr(ours.image[0].cpu(), truth, both) >= psnr(theirs[0], truth, both) > 27
+    assert ours.visible.float().mean() >= 0.85
+
+
+@pytest.mark.parametrize("text", ["orbit left 12", "pedestal down 0.15", "dolly in 0.4 + roll left 10"])
+def test_the_renderer_equals_its_plain_twin(text):
+    path = along(text, 2)
+    view = Room(detail=2).view(path, SIZE)
+    ours, (image, visible, depth) = warp([view], path[1]), plain_warp(view, path[1], SIZE)
+    # The twin has no soft outlines and no solids, so it ends a pixel early and sees past the sides of things.
+    inner = erode(visible & ours.visible[0], 1) & (dilate(ours.depth[0], 3) < 1.2 * erode(ours.depth[0], 3))
+    assert inner.sum() > 0.7 * visible.sum() and not (ours.visible[0] & ~dilate(visible, 4)).any()
+    assert psnr(ours.image[0], image, inner) > 45
+    assert (ours.depth[0] / depth - 1)[inner].abs().quantile(0.99) < 0.015  # creases are rounded off by a texel
+
+
+@pytest.mark.parametrize("slant", [0, 0.3, 1])
+@pytest.mark.parametrize("text", ["truck right 0.113", "orbit left 9 + pedestal up 0.03"])
+def test_wires_two_pixels_wide_keep_their_area(text, slant):
+    path, (y, x) = along(text, 6), torch.meshgrid(*map(torch.arange, SIZE), indexing="ij")
+    wires = ((x - (slant * (y - 60)).round()) % 12 < 2) & ((x - 80).abs() < 40) & ((y - 60).abs() < 30)
+    frames = warp(
+        [View(wires.float().expand(3, -1, -1), torch.where(wires, 3.0, 7.0), torch.eye(4), path.intrinsics[0])], path
+    )
+    for areas in (frames.image[:, 0].sum((1, 2)), (frames.depth < 4.5).sum((1, 2))):
+        assert (areas / wires.sum() - 1).abs().max() < 0.1
+
+
+def test_a_distant_floor_is_one_surface_however_flat_it_is_seen():
+    size = (240, 320)
+    path = parse_moves("truck right 0.01", 2).fitted(size)
+    depth = 3 / ((torch.arange(240.0) - 200) * 0.06).clamp(min=1)[:, None].expand(size)
+    assert warp([View(torch.rand(3, *size), depth, torch.eye(4), path.intrinsics[0])], path).visible[1, :, :300].all()
 
 
 def test_a_views_own_camera_returns_it_even_where_depth_is_unknown(device):
@@ -55,12 +92,13 @@ def test_a_views_own_camera_returns_it_even_where_depth_is_unknown(device):
 def test_frames_and_depth_match_a_ray_tracer(text, device):
     room, path = Room(), along(text)
     truth, depth = room.render(path, SIZE)
-    image, visible, distance = (part.cpu() for part in warp([on(device, room.view(path, SIZE))], path))
+    image, visible, distance, _ = (part.cpu() for part in warp([on(device, room.view(path, SIZE))], path))
     inner = erode(visible.float(), 1) > 0
     assert psnr(image[1:], truth[1:], inner[1:]) > 30
     assert (distance / depth - 1)[inner].abs().median() < 0.002
-    grid, from_first = room.view(path, SIZE, -1).seen_from(room.view(path, SIZE))
-    in_sight = (sample(depth[:1], grid[None], mode="nearest")[0, 0] / from_first - 1).abs() < 0.03
+    places = room.view(path, SIZE, -1).seen_from(room.view(path, SIZE))
+    there = F.grid_sample(depth[None, :1], places[None, ..., :2] * 2 - 1, "nearest", align_corners=False)[0, 0]
+    in_sight = (there * places[..., 2] - 1).abs() < 0.03
     assert (visible[-1] == in_sight).float().mean() > 0.95
 
 
@@ -92,16 +130,6 @@ def test_the_near_thing_wins_and_its_hole_takes_the_background(text):
     assert result.holes()[0][erode(holes.float(), 1) > 0].all()
 
 
-def test_the_fill_is_textured_and_holds_still():
-    grain = torch.rand(3, *SIZE, generator=torch.Generator().manual_seed(0))
-    path = along(f"truck right {16 * 2 / (0.89 * SIZE[1])}", 3)  # the wall moves 8 pixels a frame
-    image, visible, _ = warp([red_square(path, grain)], path)
-    filled = erode((~visible[1, :, 8:] & ~visible[2, :, :-8]).float(), 1) > 0
-    assert filled.sum() > 400
-    assert (image[1, :, :, 8:] - image[2, :, :, :-8]).abs()[:, filled].mean() < 0.01
-    assert image[2, :, :, -14:].diff(dim=1).abs().mean() > 0.7 * grain.diff(dim=1).abs().mean()
-
-
 def test_views_complete_each_other():
     room, ring = Room(), along("pan right 330", 12)
     wide = parse_moves("pan right 200", 3, fov=120).fitted(SIZE)
@@ -122,9 +150,10 @@ def test_the_closer_of_two_photos_draws_and_a_photo_beats_a_generated_view():
 
 
 def test_a_frame_uses_a_bounded_number_of_views():
-    path = along("orbit left 90", 60)
-    selector = Selector([Room().view(path, (6, 8), frame) for frame in range(60)], path.focus)
-    assert max(len(selector.choose(path[frame], 8)) for frame in range(0, 60, 7)) <= MOST_VIEWS
+    ring = parse_moves("pan right 120", 25, fov=12).fitted(SIZE)  # it takes over a dozen of these to cover the frame
+    selector = Selector([Room().view(ring, (6, 8), frame) for frame in range(25)], ring.focus)
+    wide = parse_moves("pan right 60", 2, fov=120).fitted((1, 20))
+    assert len(selector.choose(wide.world_from_camera[1], wide.intrinsics[1], 8)[0]) == MOST_VIEWS
 
 
 def test_a_wall_is_not_seen_from_behind():
@@ -157,14 +186,30 @@ def test_batches_and_inputs_are_as_frame_by_frame(device):
     assert torch.equal(view.image, before[0]) and torch.equal(view.depth, before[1])
 
 
-def test_strips_equal_the_whole_frame(monkeypatch):
-    path = along("orbit left 10", 3)
-    views = [Room().view(path, SIZE, frame) for frame in (0, 2)]
-    whole, module = warp(views, path[1]), sys.modules[warp.__module__]
-    drawn = module._drawn
-    monkeypatch.setattr(module, "_drawn", lambda *arguments: drawn(*arguments[:-1], 17 * SIZE[1]))
-    for part, expected in zip(warp(views, path[1]), whole):
-        assert torch.allclose(part.float(), expected.float(), atol=1e-5)
+def test_frames_drawn_side_by_side_equal_those_drawn_in_turn_and_leave_torchs_threads_alone():
+    size, threads = (300, 400), torch.get_num_threads()
+    path = parse_moves("orbit left 10", 5).fitted(size)
+    views = [Room().view(path, size)]
+    with torch.inference_mode():
+        together = warp(views, path)
+    assert torch.equal(together.image, torch.cat([warp(views, path[frame]).image for frame in range(5)]))
+    assert torch.equal(together.image, torch.cat([batch.image for batch in warp_batches(views, path)]))
+    assert torch.get_num_threads() == threads and not torch.equal(together.image[0], together.image[1])
+
+
+def test_a_scene_prepares_each_view_once(monkeypatch):
+    path, prepare, prepared = along("orbit left 10"), scene_module.prepare, []
+    monkeypatch.setattr(scene_module, "prepare", lambda view, *rest: prepared.append(view) or prepare(view, *rest))
+    scene = Scene.of([Room().view(path, SIZE)])
+    for _ in range(2):
+        warp(scene, path[1:3])
+    warp(scene.with_view(Room().view(path, SIZE, 3)), path[1:3])
+    assert len(prepared) == 2
+
+
+def test_the_memory_guard_counts_what_a_warp_takes():
+    path = along("orbit left 10")
+    assert sum(part.nbytes for part in warp([red_square(path)], path)) == BYTES_PER_PIXEL * 4 * SIZE[0] * SIZE[1]
 
 
 def test_bad_scenes_are_refused():
@@ -180,9 +225,6 @@ def test_bad_scenes_are_refused():
 
 def test_the_quick_filters_equal_torchs_own(device):
     values = torch.rand(2, 1, 37, 53, generator=torch.Generator().manual_seed(0)).to(device)
-    assert torch.allclose(halve(values), F.avg_pool2d(F.pad(values, (0, 1, 0, 1), "replicate"), 2), atol=1e-6)
-    wide = F.pad(values, (0, 300, 0, 0), "replicate")  # which is blurred by shifts, not by products
-    assert torch.allclose(blur(values, 3)[..., :49], blur(wide, 3)[..., :49], atol=1e-5)
     for radius in (1, 2, 5, 60):
         assert torch.equal(dilate(values, radius), F.max_pool2d(values, 2 * radius + 1, 1, radius))
     assert torch.allclose(resize(values, (400, 500)), F.interpolate(values, (400, 500), mode="bilinear"), atol=1e-5)

@@ -6,6 +6,7 @@ input must be optional. Anything else is refused.
 
 import argparse
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -52,12 +53,19 @@ def breaks(old, new):
             faults.append(f"{name} is gone")
         elif name.endswith(": choices"):  # these are saved by name
             faults += [f"{name} lost {choice!r}" for choice in before if choice not in after]
-        elif after[: len(before)] != before:
+        elif len(after) < len(before) or not all(_still_fits(*pair, name) for pair in zip(before, after)):
             faults.append(f"{name} was {before}, and is now {after}")
         elif name.endswith(": inputs"):
             added = after[len(before) :]
             faults += [f"{name} gained {each!r}, which is required" for each in added if "(optional)" not in each]
     return faults
+
+
+def _still_fits(before, after, name):
+    """An input may come to take more types, which are listed after its old ones."""
+    return before == (
+        re.sub(r"(,\w+)+(?= \(|$)", "", after) if name.endswith(": inputs") and "," not in before else after
+    )
 
 
 def recorded():

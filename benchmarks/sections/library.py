@@ -9,8 +9,7 @@ import torch
 
 from dollyloop import core
 from dollyloop.core.devices import pick_device
-from dollyloop.core.preview.picture import draw_sketch
-from dollyloop.core.preview.sketch import Sketch
+from dollyloop.core.preview.picture import draw_preview
 from dollyloop.core.smallstep.survey import survey
 from support.every_node import MOVE, sample_photo
 from support.plain_dfot import save_checkpoint
@@ -36,7 +35,7 @@ def _photo_work(size, frames, depth_model, folder):
     yield "Depth and the first view", lambda: made.update(start=core.start_scene(photo, depth_model(photo), path))
     scene, path = made["start"]
     yield "Check the path", lambda: survey(scene, path, core.plan_chunks(path))
-    yield "Preview the path", lambda: draw_sketch(Sketch(path, scene))
+    yield "Preview the path", lambda: draw_preview(Preview(path, scene))
     yield "Fill holes", lambda: core.fill_scene(scene, path)
     yield "Warp", lambda: made.update(warp=core.warp(scene, path))
     video, visible = made["warp"].image, made["warp"].visible

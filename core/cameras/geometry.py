@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from ..errors import check_range
-
-Size = tuple[int, int]  # (height, width)
+from ..filters import Size
 
 DEFAULT_FOCAL = 0.89  # 59 degrees: typical of RealEstate10K, and close to the lens that ZoeDepth was trained on
 
@@ -22,6 +21,16 @@ def lens(fx: float, fy: float | None = None, cx: float = 0.5, cy: float = 0.5) -
     return torch.tensor([[fx, 0.0, cx], [0.0, fx if fy is None else fy, cy], [0.0, 0.0, 1.0]])
 
 
+def focal_of(intrinsics: Tensor) -> float:  # (3, 3)
+    """As a multiple of the picture's longer side."""
+    return float(intrinsics.diagonal()[:2].min())
+
+
+def fov_of(intrinsics: Tensor) -> float:  # (3, 3)
+    """In degrees, across the picture's longer side."""
+    return math.degrees(2 * math.atan(0.5 / focal_of(intrinsics)))
+
+
 def crop_lens(intrinsics: Tensor, size: Size) -> Tensor:  # (..., 3, 3)
     """The lens of the largest central crop that has the shape of `size`, with square pixels."""
     narrowing = intrinsics[..., 1, 1] / intrinsics[..., 0, 0] * size[0] / size[1]
@@ -30,6 +39,22 @@ def crop_lens(intrinsics: Tensor, size: Size) -> Tensor:  # (..., 3, 3)
     cropped[..., :2, :2] *= scale[..., None]
     cropped[..., :2, 2] = (intrinsics[..., :2, 2] - 0.5) * scale + 0.5
     return cropped
+
+
+def zoomed(intrinsics: Tensor, zooms: Tensor) -> Tensor:  # (3, 3), (T,) -> (T, 3, 3)
+    lenses = intrinsics.repeat(len(zooms), 1, 1)
+    lenses[:, :2, :2] *= zooms[:, None, None]
+    return lenses
+
+
+def steered(intrinsics: Tensor, zooms: Tensor, rolls: Tensor, anchor: tuple[float, float]) -> Tensor:  # -> (T, 3, 3)
+    """`zoomed`, with the lens shifted so that the place `anchor` holds still, and so that a camera which rolls about
+    its own axis seems to roll about the middle of the frame."""
+    held, middle = (torch.tensor([[*anchor, 1.0], [0.5, 0.5, 1.0]]) @ intrinsics.inverse().T).unbind()
+    middles = (held + (middle - held) / zooms[:, None])[:, None] @ rotation_about(torch.eye(3)[2], rolls)
+    lenses = zoomed(intrinsics, zooms)
+    lenses[:, :2, 2] = 0.5 - lenses.diagonal(dim1=1, dim2=2)[:, :2] * middles[:, 0, :2]
+    return lenses
 
 
 def pose(rotation: Tensor, position: Tensor) -> Tensor:  # (..., 3, 3), (..., 3) -> (..., 4, 4)
@@ -83,6 +108,28 @@ def pixel_centres(size: Size, device: torch.device | None = None) -> Tensor:  # 
 def unproject(depth: Tensor, intrinsics: Tensor) -> Tensor:  # (H, W), (3, 3) -> (H, W, 3), camera frame
     rays = pixel_centres((depth.shape[0], depth.shape[1]), depth.device) @ intrinsics.inverse().T.to(depth.device)
     return rays * depth[..., None]
+
+
+def projection(world_from_camera: Tensor, intrinsics: Tensor, unit: float = 1.0) -> Tensor:  # (..., 4, 4) float64
+    """The matrix that takes a point (x, y, z, 1) of the world to (x, y, 1, disparity) in the picture, up to scale.
+
+    A point at depth `unit` has disparity 1. The matrix is invertible, so one camera's times another's inverse carries
+    pixels between their pictures, sky included.
+    """
+    picture_from_camera = torch.zeros(*intrinsics.shape[:-2], 4, 4, dtype=torch.float64)
+    picture_from_camera[..., :3, :3], picture_from_camera[..., 3, 3] = intrinsics, unit
+    return picture_from_camera @ invert(world_from_camera.double())
+
+
+def project(points: Tensor, matrix: Tensor) -> Tensor:  # (..., N, 4) homogeneous, (..., 4, 4) -> (..., N, 3)
+    """Each point's x, y and disparity through a `projection`, or NaN behind the camera."""
+    seen = points @ matrix.mT.to(points)
+    return seen[..., [0, 1, 3]] / seen[..., 2:3].where(seen[..., 2:3] > 0, torch.nan)
+
+
+def reproject(pixels: Tensor, b_from_a: Tensor) -> Tensor:  # (..., N, 3), (..., 4, 4) -> (..., N, 3)
+    """From x, y and disparity in one picture to the same in another, or NaN behind its camera."""
+    return project(torch.cat([pixels[..., :2], torch.ones_like(pixels[..., :1]), pixels[..., 2:]], -1), b_from_a)
 
 
 def fundamental_matrix(b_from_a: Tensor, intrinsics_a: Tensor, intrinsics_b: Tensor) -> Tensor:  # (..., 3, 3)

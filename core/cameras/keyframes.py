@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..errors import MAX_FRAMES, DollyLoopError, check_frames, check_range
-from .geometry import DEFAULT_FOCAL, focal_from_fov, lens, pose, rotation_about
+from .geometry import DEFAULT_FOCAL, focal_from_fov, invert, lens, pose, rotation_about, zoomed
 from .path import DEFAULT_FOCUS, DEFAULT_FPS, CameraPath
 
 VERSION = 1
@@ -107,22 +107,11 @@ def parse_keyframes(text: str, frames: int, *, fps: float = DEFAULT_FPS) -> Came
             "and a loop keeps 1 for its return; move them apart."
         )
     poses, zooms = play_keys(keys, frames, loop=loop)
-    path = CameraPath(
-        poses,
-        zoomed(lens(DEFAULT_FOCAL), zooms / zooms[0]),
-        fps=fps,
-        focus=_number(state.get("focus", DEFAULT_FOCUS), "focus of the keyframes", 1e-6, 1e6),
-        lens_given=False,
-    ).relative()
-    if state.get("fov") is not None:
-        path = path.with_focal(focal_from_fov(_number(state["fov"], "fov of the keyframes", 1, 170)))
+    focus = _number(state.get("focus", DEFAULT_FOCUS), "focus of the keyframes", 1e-6, 1e6)
+    path = CameraPath(invert(poses[0]) @ poses, zoomed(lens(DEFAULT_FOCAL), zooms), fps=fps, focus=focus, designed=True)
+    fov = state.get("fov")
+    path = path.with_focal(None if fov is None else focal_from_fov(_number(fov, "fov of the keyframes", 1, 170)))
     return replace(path, closure=torch.eye(4)) if loop else path
-
-
-def zoomed(intrinsics: Tensor, zooms: Tensor) -> Tensor:  # (3, 3), (T,) -> (T, 3, 3)
-    lenses = intrinsics.repeat(len(zooms), 1, 1)
-    lenses[:, :2, :2] *= zooms[:, None, None]
-    return lenses
 
 
 def _key(entry: Any, name: str) -> Key:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -11,8 +11,8 @@ from torch import Tensor
 
 from ..errors import DollyLoopError, check_frames
 from .easing import easing_curve
-from .geometry import pose, rotation_about
-from .path import CameraPath
+from .geometry import pose, rotation_about, steered
+from .path import CameraPath, Move
 
 
 class Kind(NamedTuple):
@@ -35,104 +35,120 @@ MOVES = {
 }
 
 
-class Move(NamedTuple):
+class Motion(NamedTuple):
     kind: str
     direction: str
     amount: float
     cycles: float = 1  # of a wave
 
 
-class Step(NamedTuple):
-    """Moves that play at once. With none, the camera holds still."""
+class Phase(NamedTuple):
+    """Motions that play at once. With none, the camera holds still."""
 
-    moves: tuple[Move, ...]
+    motions: tuple[Motion, ...]
     easing: str = "linear"
-    duration: float = 1  # relative to the other steps
+    duration: float = 1  # relative to the other phases
+
+
+class _Subject(NamedTuple):
+    position: Tensor  # (3,), in the world
+    ray: Tensor  # (3,), towards its place in the photo, with z = 1
+    focus: float
 
 
 @dataclass(frozen=True)
 class _Rig:
-    """N states of the camera, in float64."""
+    """N states of the camera, in float64. `Move` says what the last three are."""
 
     rotation: Tensor  # (N, 3, 3)
     position: Tensor  # (N, 3)
     swing: Tensor  # (N, 3, 3)
     zoom: Tensor  # (N,)
+    roll: Tensor  # (N,)
 
-    def play(self, step: Step, time: Tensor, subject: Tensor, focus: float) -> "_Rig":
-        """The states at `time` (0..1) into `step`, starting from this rig's only one."""
-        channel = _channels(step, time, focus)
-        rotation, position, (right, down, forward) = self.rotation[0], self.position[0], torch.eye(3).double()
+    def play(self, phase: Phase, time: Tensor, subject: _Subject) -> "_Rig":
+        """The states at `time` (0..1) into `phase`, starting from this rig's only one."""
+        channel, identity = _channels(phase, time, subject.focus), torch.eye(3).double()
+        rotation, position, (right, down, forward) = self.rotation[0], self.position[0], identity
         zoom = self.zoom * channel["zoom"].exp()
         if channel["vertigo"].any():
-            distance = float((subject - position) @ rotation[:, 2])
+            distance = float((subject.position - position) @ rotation[:, 2])
             if distance <= max(float(channel["vertigo"].max()), 0):
                 raise DollyLoopError(
-                    f"The dolly zoom goes {float(channel['vertigo'].max()) / focus:g} towards a subject that is "
-                    f"{distance / focus:g} away, but it must stop short of it; make it shorter."
+                    f"The dolly zoom goes {float(channel['vertigo'].max()) / subject.focus:g} towards a subject that "
+                    f"is {distance / subject.focus:g} away, but it must stop short of it; make it shorter."
                 )
             zoom = zoom * (1 - channel["vertigo"] / distance)
-        travel = torch.stack([channel["x"], channel["y"], channel["z"] + channel["vertigo"]], -1) @ rotation.T
+        # A dolly heads for the subject's place in the frame, so the camera follows the subject sideways too.
+        advance = (channel["z"] + channel["vertigo"])[:, None]
+        travel = (channel["x"][:, None] * right + channel["y"][:, None] * down + advance * subject.ray) @ rotation.T
+        swing = self.swing + advance[..., None] / subject.focus * rotation * (right + down)
         # As on a tripod, pans and sideways orbits turn about the world's vertical, so the horizon stays level.
         aim = rotation_about(down, channel["pan"]) @ rotation
         aim = aim @ rotation_about(right, channel["tilt"]) @ rotation_about(forward, channel["roll"])
         orbit = rotation_about(down, channel["yaw"]) @ rotation_about(rotation[:, 0], channel["pitch"])
-        arm = (orbit @ (position + travel - subject)[..., None])[..., 0]
-        return _Rig(orbit @ aim, subject + arm, orbit @ (self.swing - torch.eye(3)) + torch.eye(3), zoom)
+        arm = (orbit @ (position + travel - subject.position)[..., None])[..., 0]
+        swing = orbit @ (swing - identity) + identity
+        return _Rig(orbit @ aim, subject.position + arm, swing, zoom, self.roll + channel["roll"])
 
 
-def _channels(step: Step, time: Tensor, focus: float) -> dict[str, Tensor]:
-    progress = easing_curve(step.easing)(time)
+def _channels(phase: Phase, time: Tensor, focus: float) -> dict[str, Tensor]:
+    progress = easing_curve(phase.easing)(time)
     channels: dict[str, Tensor] = defaultdict(lambda: torch.zeros_like(time))
-    for move in step.moves:
-        kind = MOVES[move.kind]
-        name, sign = kind.directions[move.direction]
+    for motion in phase.motions:
+        kind = MOVES[motion.kind]
+        name, sign = kind.directions[motion.direction]
         if kind.unit == "factor":
-            size = math.log(move.amount)
+            size = math.log(motion.amount)
         else:
-            size = math.radians(move.amount) if kind.unit == "degrees" else move.amount * focus
-        shape = (2 * math.pi * move.cycles * progress).sin() if move.kind == "wave" else progress
+            size = math.radians(motion.amount) if kind.unit == "degrees" else motion.amount * focus
+        shape = (2 * math.pi * motion.cycles * progress).sin() if motion.kind == "wave" else progress
         channels[name] = channels[name] + sign * size * shape
     return channels
 
 
-def play(steps: Sequence[Step], frames: int, start: CameraPath, *, loop: bool = False) -> CameraPath:
-    """`frames` cameras that follow `steps` from the last camera of `start`, the first of them being that camera.
+def play(phases: Sequence[Phase], frames: int, start: CameraPath, *, loop: bool = False) -> CameraPath:
+    """`frames` cameras that follow `phases` from the last camera of `start`, the first of them being that camera.
 
-    A loop that does not come back by itself retraces its way. Either way no frame is doubled.
+    They are a `Move` if `start` is. A loop that does not come back by itself retraces its way, and doubles no frame.
     """
     check_frames(frames)
-    subject, last = start.subject_position.double(), start.world_from_camera[-1:].double()
-    swing = torch.zeros(1, 3, 3) if start.swing is None else start.swing[-1:]
-    rigs = [_Rig(last[:, :3, :3], last[:, :3, 3], swing.double(), torch.ones(1).double())]
-    for step in steps:
-        rigs.append(rigs[-1].play(step, torch.ones(1).double(), subject, start.focus))
+    ahead = start.subject_from(0).double()
+    subject = _Subject(start.subject_position.double(), ahead / ahead[2], start.focus)
+    last = start[-1] if isinstance(start, Move) else start[-1].with_focal(None)
+    state = (last.world_from_camera[:, :3, :3], last.positions, last.swing, last.zoom, last.roll)
+    rigs = [_Rig(*(each.double() for each in state))]
+    for phase in phases:
+        rigs.append(rigs[-1].play(phase, torch.ones(1).double(), subject))
 
     time, intervals = _timeline(frames, loop, returns=_same(rigs[0], rigs[-1], start.focus))
-    ends = torch.tensor([0.0, *(step.duration for step in steps)]).double().cumsum(0)
+    ends = torch.tensor([0.0, *(phase.duration for phase in phases)]).double().cumsum(0)
     ends = ends / ends[-1]
-    # Steps end on frames where they can: a turn between two frames would show the same picture twice.
+    # Phases end on frames where they can: a turn between two frames would show the same picture twice.
     on_frames = (ends * intervals).round() / intervals
     ends = on_frames if (on_frames.diff() > 0).all() else ends
     owner = torch.bucketize(time, ends[1:-1])
-    poses, swings, zooms = torch.empty(frames, 4, 4), torch.empty(frames, 3, 3), torch.empty(frames)
+    poses, swing, zoom, roll = (torch.empty(frames, *shape) for shape in ((4, 4), (3, 3), (), ()))
     for index in owner.unique().tolist():
-        mine, step = owner == index, steps[index]
-        rig = rigs[index].play(step, (time[mine] - ends[index]) / ends.diff()[index], subject, start.focus)
-        poses[mine], swings[mine] = pose(rig.rotation, rig.position).float(), rig.swing.float()
-        zooms[mine] = rig.zoom.float()
-    intrinsics = start.intrinsics[-1].repeat(frames, 1, 1)
-    intrinsics[:, :2, :2] *= zooms[:, None, None]
-    return CameraPath(
-        poses,
-        intrinsics,
-        fps=start.fps,
-        focus=start.focus,
-        subject=start.subject,
-        lens_given=start.lens_given,
+        mine = owner == index
+        rig = rigs[index].play(phases[index], (time[mine] - ends[index]) / ends.diff()[index], subject)
+        for whole, part in zip(
+            (poses, swing, zoom, roll), (pose(rig.rotation, rig.position), rig.swing, rig.zoom, rig.roll)
+        ):
+            whole[mine] = part.float()
+    x, y, _ = (start.intrinsics[-1] @ subject.ray.float()).tolist()
+    move = replace(
+        last,
+        world_from_camera=poses,
+        intrinsics=steered(start.intrinsics[-1], zoom / last.zoom, roll - last.roll, (x, y)),
         closure=torch.eye(4) if loop else None,
-        swing=swings,
+        framing=start.framing,
+        swing=swing,
+        zoom=zoom,
+        roll=roll,
+        zooms_on_subject=True,
     )
+    return move if isinstance(start, Move) else move.final()
 
 
 def _same(a: _Rig, b: _Rig, focus: float) -> bool:

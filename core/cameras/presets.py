@@ -82,7 +82,7 @@ def preset_path(name: str, *, laps: int | None = None, frames: int | None = None
         poses[:-1],
         lens(DEFAULT_FOCAL).repeat(count, 1, 1),
         fps=FPS,
-        lens_given=False,
+        designed=True,
         closure=poses[-1].round(decimals=9) if preset.loops else None,  # the first pose is the identity
-    )
+    ).with_focal(None)
     return path if frames in (None, count) else path.resampled(frames or count)

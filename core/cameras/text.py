@@ -7,9 +7,10 @@ from dataclasses import replace
 import torch
 
 from ..errors import DollyLoopError, check_frames, check_range
+from .binding import framed
 from .easing import easing_curve
 from .geometry import DEFAULT_FOCAL, focal_from_fov, lens
-from .moves import MOVES, Kind, Move, Step, play
+from .moves import MOVES, Kind, Motion, Phase, play
 from .path import CameraPath
 from .presets import PRESETS, preset_path
 
@@ -82,16 +83,19 @@ def parse_moves(
                 f"The preset {parts[0]!r} is a whole path, which cannot be chained or made to loop; use it alone."
             )
     else:
-        steps = [_step(part, easing) for part in parts]
+        phases = [_phase(part, easing) for part in parts]
         frames = frames or DEFAULT_FRAMES
         if after is None:
-            origin = CameraPath(torch.eye(4)[None], lens(DEFAULT_FOCAL)[None], lens_given=False)
-            path = play(steps, frames, origin, loop=loop)
+            origin = CameraPath(torch.eye(4)[None], lens(DEFAULT_FOCAL)[None], designed=True).with_focal(None)
+            path = play(phases, frames, origin, loop=loop)
         else:
-            path = _joined(after, play(steps, frames + 1, after)[1:])
+            path = after.followed_by(play(phases, frames + 1, after)[1:])
             path = _looped(path) if loop else path
     path = path if fps is None else replace(path, fps=fps)
-    return path if fov is None else path.with_focal(focal_from_fov(fov))
+    if fov is None:
+        return path
+    move = path.with_focal(focal_from_fov(fov))
+    return move if path.framing is None else framed(move, path.framing)
 
 
 def _plain(text: str) -> str:
@@ -124,7 +128,7 @@ def _laps(name: str, count: int, unit: str | None) -> int:
     return count
 
 
-def _step(part: str, easing: str) -> Step:
+def _phase(part: str, easing: str) -> Phase:
     duration = 1.0
     if match := re.search(rf" for ({_NUMBER})(?= |$)", part):
         duration, part = float(match[1]), part.replace(match[0], "", 1)
@@ -133,10 +137,10 @@ def _step(part: str, easing: str) -> Step:
         easing, part = (match[1] or "in-out").replace(" ", "-"), part[: match.start()]
         easing_curve(easing)
     pieces = [] if part == "hold" else re.split(r"\+(?= ?[a-z])|\band\b", part)
-    return Step(tuple(_move(piece.strip()) for piece in pieces), easing, duration)
+    return Phase(tuple(_motion(piece.strip()) for piece in pieces), easing, duration)
 
 
-def _move(text: str) -> Move:
+def _motion(text: str) -> Motion:
     match = _MOVE.fullmatch(text)
     if not match or match["verb"] not in _VERBS:
         raise DollyLoopError(
@@ -159,7 +163,7 @@ def _move(text: str) -> Move:
     check_range(f"{_MEANINGS[kind.unit]} in {text!r}", amount, *_AMOUNTS[kind.unit])
     cycles = float(match["cycles"] or 1)
     check_range(f"number of cycles in {text!r}", cycles, 0, 1000)
-    return Move(name, direction, amount, cycles)
+    return Motion(name, direction, amount, cycles)
 
 
 def _amount(text: str, number: float, unit: str | None, kind: Kind) -> float:
@@ -190,16 +194,6 @@ def _suggestion(text: str) -> str:
         if guess != words and difflib.get_close_matches(words.split()[0], guess.split()[:1], 1, _CLOSE_SPELLING):
             return f"did you mean {guess + text.removeprefix(words)!r}?"
     return "write it like 'orbit left 12' or 'dolly in 20%'."
-
-
-def _joined(first: CameraPath, second: CameraPath) -> CameraPath:
-    swings = [torch.zeros(len(path), 3, 3) if path.swing is None else path.swing for path in (first, second)]
-    return replace(
-        second,
-        world_from_camera=torch.cat([first.world_from_camera, second.world_from_camera]),
-        intrinsics=torch.cat([first.intrinsics, second.intrinsics]),
-        swing=torch.cat(swings),
-    )
 
 
 def _looped(path: CameraPath) -> CameraPath:

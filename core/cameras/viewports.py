@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import DollyLoopError, check_frames, check_range
-from .geometry import focal_from_fov, invert, lens
-from .keyframes import Key, aimed_key, play_keys, zoomed
+from .geometry import focal_from_fov, invert, lens, zoomed
+from .keyframes import Key, aimed_key, play_keys
 from .path import DEFAULT_FOCUS, DEFAULT_FPS, CameraPath
 
 _DEFAULT_FOV = 35.0  # of those viewers
@@ -37,6 +37,7 @@ def path_through_viewports(
         fps=fps,
         focus=keys[0].distance or DEFAULT_FOCUS,
         closure=poses.new_ones(4).diag() if loop else None,
+        designed=True,
     )
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -16,13 +15,11 @@ from ..cameras.formats import colmap, nerf
 from ..cameras.formats.record import Hints, frame_name
 from ..cameras.geometry import Size
 from ..cameras.path import CameraPath
+from ..disk.folders import check_fillable, filling
 from ..errors import DollyLoopError
-from .folders import check_fillable, filling
+from ..scene.view import View
 from .points import Triangulator, joined, points_from_depth
 from .video import FRAME_FILES, to_bytes
-
-if TYPE_CHECKING:
-    from ..scene.view import View
 
 MAX_POINTS = 300_000
 _CONTENTS = (f"images/{FRAME_FILES}", "sparse/0/[!.]*", "transforms.json", "points.ply")
@@ -80,13 +77,14 @@ class DatasetWriter:
                     shutil.rmtree(self._folder, ignore_errors=True)  # the other writer may need the room
             yield frame
 
-    def add_views(self, views: Iterable["View"]) -> None:
+    def add_views(self, views: Iterable[View]) -> None:
         """Seed the points from these views' depth. With no view at all, they are triangulated from the frames."""
         self._waiting_views += views
         while self._first is not None and self._waiting_views:
             view = self._waiting_views.pop(0)
             camera = (view.world_from_camera, view.intrinsics)
-            points = points_from_depth(view.image, view.depth, *camera, self._path, self._size)
+            depth = view.depth if view.mask is None else view.depth.where(view.mask, torch.nan)
+            points = points_from_depth(view.image, depth, *camera, self._path, self._size)
             if len(points.positions):
                 self._depth_points.append(points)
 
@@ -127,7 +125,7 @@ def saving_dataset(folder: Path | str, path: CameraPath) -> Iterator[DatasetWrit
         writer._finish()
 
 
-def save_dataset(frames: Iterable[Tensor], path: CameraPath, folder: Path | str, views: Iterable["View"] = ()) -> None:
+def save_dataset(frames: Iterable[Tensor], path: CameraPath, folder: Path | str, views: Iterable[View] = ()) -> None:
     with saving_dataset(folder, path) as dataset:
         dataset.add_views(views)
         for frame in frames:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ..cameras.formats.colmap import Points
-from ..cameras.formats.record import inverted, lenses_of, poses_of
-from ..cameras.geometry import Size, unproject
+from ..cameras.formats.record import lenses_of, poses_of
+from ..cameras.geometry import Size, project, projection, unproject
 from ..cameras.path import CameraPath
 from .video import to_bytes
 
@@ -41,12 +41,10 @@ def _only(points: Points, kept: np.ndarray) -> Points:
     )
 
 
-def _project(positions: np.ndarray, poses: np.ndarray, lenses: np.ndarray) -> np.ndarray:
-    """(N, 3), (K, 4, 4), (K, 4) -> (K, N, 2) in pixels; NaN behind a camera."""
-    camera_from_world = inverted(poses)
-    local = positions @ camera_from_world[:, :3, :3].swapaxes(1, 2) + camera_from_world[:, None, :3, 3]
-    depth = np.where(local[..., 2:] > 1e-9, local[..., 2:], np.nan)
-    return local[..., :2] / depth * lenses[:, None, :2] + lenses[:, None, 2:]
+def _project(positions: np.ndarray, cameras: CameraPath, size: Size) -> np.ndarray:
+    """(N, 3) -> (T, N, 2) in pixels; NaN behind a camera."""
+    points = torch.nn.functional.pad(torch.from_numpy(positions), (0, 1), value=1)
+    return project(points, projection(cameras.world_from_camera, cameras.intrinsics))[..., :2].numpy() * size[::-1]
 
 
 def points_from_depth(
@@ -62,7 +60,7 @@ def points_from_depth(
 
     gaps = (path.world_from_camera - view_pose)[:, :3] / torch.tensor([1, 1, 1, path.focus])
     frame = int(gaps.square().sum((1, 2)).argmin())
-    pixels = _project(positions, poses_of(path[frame]), lenses_of(path[frame], size))[0]
+    pixels = _project(positions, path[frame], size)[0]
     inside = np.flatnonzero(((pixels >= 0) & (pixels <= size[::-1])).all(1))
     return Points(positions, colours, np.zeros(len(positions)), inside, np.full(len(inside), frame), pixels[inside])
 
@@ -80,6 +78,7 @@ class Triangulator:
 
     def __init__(self, path: CameraPath, size: Size) -> None:
         self.parts: list[Points] = []
+        self._path, self._size = path, size
         self._poses, self._lenses, self._focus = poses_of(path), lenses_of(path, size), path.focus
         shrink = min(1, _TRACK_SIDE / max(size))
         self._small = (max(round(size[1] * shrink), 1), max(round(size[0] * shrink), 1))
@@ -122,7 +121,7 @@ class Triangulator:
         distance = ((across * origins).sum((0, 2)) + prior * self._focus) / (np.square(across).sum((0, 2)) + prior)
         positions = poses[0, :3, 3] + rays[0] * distance[:, None]
 
-        errors = np.linalg.norm(_project(positions, poses, lenses) - pixels, axis=2)
+        errors = np.linalg.norm(_project(positions, self._path[frames.tolist()], self._size) - pixels, axis=2)
         count = len(positions)
         seen = (np.tile(np.arange(count), len(frames)), frames.repeat(count), pixels.reshape(-1, 2))
         points = Points(positions, tracks.colours[tracks.alive], errors.mean(0), *seen)

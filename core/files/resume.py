@@ -13,11 +13,13 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from ..disk.atomic import SCRATCH_PREFIX, check_writable, replacing
+from ..disk.folders import file_digest
 from ..errors import DollyLoopError
-from .atomic import SCRATCH_PREFIX, check_writable, replacing
-from .folders import file_digest
 
-VERSION = 1
+VERSION = 2
+# In version 1 these stood for a cropped photo and for another kind of path. `run_chunks` compares what was saved.
+_REDEFINED_IN_2 = ("photo", "path")
 _FINGERPRINT_DIGITS = 32
 _SIGNATURE = b'{"__metadata__":{"dollyloop":'  # how our parts begin, after the header's length
 _LENGTH_BYTES = 8
@@ -75,6 +77,12 @@ class Resume:
         with suppress(OSError):
             self.folder.rmdir()
 
+    def other_settings(self, names: list[str]) -> DollyLoopError:
+        return DollyLoopError(
+            f"{self.folder} holds an unfinished run with other settings ({', '.join(names)}); "
+            "repeat that run's command to finish it, choose another output, or add --restart to discard it."
+        )
+
     def _parts(self) -> list[Path]:
         return sorted(self.folder.glob("[!.]*.safetensors"))
 
@@ -91,12 +99,11 @@ class Resume:
             raise DollyLoopError(f"The saved state {file} is damaged; choose another output, {remedy}.") from error
         if newer:
             raise DollyLoopError(f"The saved state {file} is from a newer DollyLoop; update to carry on, {remedy}.")
+        if header["version"] == 1 and "photo" in saved:
+            saved |= {name: self._settings.get(name) for name in _REDEFINED_IN_2}
         differences = saved.items() ^ self._settings.items()
         if changed := sorted({name for name, value in differences if value != fingerprint(None)}):
-            raise DollyLoopError(
-                f"{self.folder} holds an unfinished run with other settings ({', '.join(changed)}); "
-                f"repeat that run's command to finish it, choose another output, {remedy}."
-            )
+            raise self.other_settings(changed)
 
 
 def _is_ours(part: Path) -> bool:

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import av
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
+from ..cameras.framing import Framing
+from ..disk.atomic import check_writable, replacing
+from ..disk.folders import check_fillable, filling, names_a_folder
 from ..errors import DollyLoopError
-from .atomic import check_writable, replacing
-from .folders import check_fillable, filling, names_a_folder
+from .shot import NOTE_KEY, note_of
 
 _H264 = (
     "libx264",
@@ -44,18 +47,26 @@ def check_video_output(target: Path | str) -> None:
         )
 
 
-def write_video(frames: Iterable[Tensor], target: Path | str, fps: float) -> None:
-    """Write (3, H, W) frames in 0..1 as they come. A name with no extension is a folder of PNGs."""
+def write_video(frames: Iterable[Tensor], target: Path | str, fps: float, framing: Framing | None = None) -> None:
+    """Write (3, H, W) frames in 0..1 as they come. A name with no extension is a folder of PNGs.
+
+    With the path's `framing`, the video notes its lens and subject, for `dollyloop score` and `dollyloop path`.
+    """
+    tags = {} if framing is None else {NOTE_KEY: note_of(framing)}
     pictures = (to_bytes(frame).numpy() for frame in frames)
     if names_a_folder(target, CODECS):
         with filling(Path(target), [FRAME_FILES]) as staged:
+            text = PngInfo()
+            for name, value in tags.items():
+                text.add_text(name, value)
             for index, picture in enumerate(pictures):
-                Image.fromarray(picture).save(staged / f"frame_{index:06}.png", compress_level=1)
+                Image.fromarray(picture).save(staged / f"frame_{index:06}.png", compress_level=1, pnginfo=text)
         return
     check_video_output(target)
     target, first = Path(target), next(pictures)
     codec, options = CODECS[target.suffix.lower()]
     with replacing(target) as staged, av.open(str(staged), "w") as container:
+        container.metadata.update(tags)
         stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), dict(options))
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = first.shape[:2]

@@ -15,8 +15,8 @@ from torch import Tensor
 from ..cameras.geometry import rotation_angle
 from ..cameras.path import CameraPath
 from ..cameras.revisits import find_revisits, view_points
+from ..depth.sources import Depth
 from ..errors import DollyLoopError, check_range
-from ..scene.depth import Depth
 from .clip import Clip, reduce_video
 from .consistency import color_shift, feature_distance, feature_mismatch, pixel_mismatch
 from .flow import Pair

@@ -5,12 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..depth.sources import Depth
 from ..errors import DollyLoopError
-from ..scene.depth import Depth
 from .hub import loading
 
 DEFAULT_DEPTH_MODEL = "Intel/zoedepth-nyu-kitti"
-DEFAULT_NEAREST = 0.55
 OUTPUTS = ("auto", "metric", "relative")
 
 
@@ -22,7 +21,7 @@ class DepthModel(nn.Module):
         self.network, self.processor, self.relative = network, processor, relative
 
     @torch.no_grad()
-    def forward(self, image: Tensor, *, nearest: float = DEFAULT_NEAREST) -> Depth:
+    def forward(self, image: Tensor) -> Depth:
         size, weight = tuple(image.shape[-2:]), next(self.network.parameters())
         picture = image.cpu().mul(255).round().clamp(0, 255).byte()
         inputs = self.processor(images=picture, input_data_format="channels_first", return_tensors="pt")
@@ -34,7 +33,6 @@ class DepthModel(nn.Module):
         return Depth(
             result["predicted_depth"].reshape(size).to(image.device, torch.float32),
             relative=self.relative,
-            nearest=nearest,
             focal=None if focal is None else float(focal) / max(size),
         )
 

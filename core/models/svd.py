@@ -11,7 +11,7 @@ from torch import Tensor
 from ..cameras.geometry import Size
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
-from ..scene.filters import resize
+from ..filters import resize
 from ..seeds import keyed_generator
 from ..smallstep.epipolar import DEFAULT_ALPHA, EpipolarAttention
 from .hub import load_pipeline

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..cameras.geometry import unproject
 from ..files.video import to_bytes
-from .sketch import Sketch, coarse, few_views
+from .data import Preview, coarse, few_views
 
 _SIDE = 1024  # of each half, which is drawn at twice its final size to smooth the lines
 _MARGIN = 110
@@ -17,20 +17,20 @@ _VIEWS = {"From above": [[1, 0, 0], [0, 0, -1], [0, 1, 0]], "From the side": [[0
 _MOST_MARKS = 150
 
 
-def draw_sketch(sketch: Sketch) -> Tensor:  # (3, 512, 1024) in 0..1
-    sketch = sketch.relative()
+def draw_preview(preview: Preview) -> Tensor:  # (3, 512, 1024) in 0..1
+    preview = preview.relative()
     points, colours = [torch.zeros(0, 3)], [torch.zeros(0, 3, dtype=torch.uint8)]
-    for view in map(coarse, few_views(sketch.views)):
+    for view in map(coarse, few_views(preview.scene).values()):
         known, pose = (view.depth > 0) & view.depth.isfinite(), view.world_from_camera
         points.append(unproject(view.depth.float(), view.intrinsics)[known] @ pose[:3, :3].T + pose[:3, 3])
         colours.append(to_bytes(view.image)[known])
-    halves = [_half(sketch, torch.cat(points), torch.cat(colours), title) for title in _VIEWS]
+    halves = [_half(preview, torch.cat(points), torch.cat(colours), title) for title in _VIEWS]
     pixels = np.hstack([np.asarray(half.reduce(2)) for half in halves])
     return torch.from_numpy(pixels).permute(2, 0, 1) / 255
 
 
-def _half(sketch: Sketch, cloud: Tensor, colours: Tensor, title: str) -> Image.Image:
-    path, axes = sketch.path, torch.tensor(_VIEWS[title], dtype=torch.float32)
+def _half(preview: Preview, cloud: Tensor, colours: Tensor, title: str) -> Image.Image:
+    path, axes = preview.path, torch.tensor(_VIEWS[title], dtype=torch.float32)
     subject = path.subject_position[None]
     low, high = torch.cat([path.positions, subject, 1.3 * subject]).aminmax(dim=0)
     zoom = (_SIDE - 2 * _MARGIN) / float((high - low).max())  # the same in both halves
@@ -57,15 +57,15 @@ def _half(sketch: Sketch, cloud: Tensor, colours: Tensor, title: str) -> Image.I
     for apex, rim in zip(placed(shown.positions), placed(corners)):
         line(torch.cat([rim, *(torch.stack([apex, corner]) for corner in rim)]), "#3d84a8", 2)
     line(torch.cat([route[:: -(-len(path) // 2000)], route[-1:]]), _PATH, 5)
-    for link in sketch.links[:: -(-len(sketch.links) // _MOST_MARKS) or 1]:
+    for link in preview.links[:: -(-len(preview.links) // _MOST_MARKS) or 1]:
         line(route[list(link)], _LINK, 4)
-    for frame in sketch.chunks[:: -(-len(sketch.chunks) // _MOST_MARKS) or 1]:
+    for frame in preview.chunks[:: -(-len(preview.chunks) // _MOST_MARKS) or 1]:
         mark(route[frame], 8, _CHUNK)
     mark(placed(subject)[0], 8, _TEXT, "subject")
     mark(route[-1], 9, _ENDS, "end", 30 if (route[-1] - route[0])[:2].norm() > 70 else 58)
     mark(route[0], 9, _ENDS, "start")
-    facts = f"{len(path)} frames, {len(path) / path.fps:.1f} s, {len(sketch.chunks) + 1} chunk" + "s" * bool(
-        sketch.chunks
+    facts = f"{len(path)} frames, {len(path) / path.fps:.1f} s, {len(preview.chunks) + 1} chunk" + "s" * bool(
+        preview.chunks
     )
     for place, text in (((24, 20), title), ((24, _SIDE - 50), facts)):
         pen.text(place, text, _TEXT, font, stroke_width=3, stroke_fill=_BACK)

@@ -1,60 +1,71 @@
-"""Building a scene: from a photo, from a clip, and from the pictures that are generated along the way."""
+"""Building a scene: from a photo, from several, from a clip, and from the pictures that are made along the way."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
 from torch import Tensor
 
-from ..cameras.geometry import Size, invert
+from ..cameras.binding import bind, framing_for, lens_for, picture_lens
+from ..cameras.geometry import invert
 from ..cameras.path import CameraPath
+from ..depth.alignment import aligned, continued, matched
+from ..depth.relief import DEFAULT_NEAREST, Relief, fit_relief
+from ..depth.sources import Depth
 from ..errors import DollyLoopError
-from .depth import Depth, aligned, joined, relief_to_keep, subject_scale, typical
-from .filters import dilate, sample
-from .view import Scene, View, inverse_depth
+from ..filters import size_of
+from .patching import with_patch
+from .scene import Scene
+from .view import View
 from .warp import warp
 
 ROLES = ("generated", "photo", "replace")
-MOST_GENERATED = 48  # views that a scene keeps, photos aside
-_WORTH_KEEPING = 0.002  # the share of a generated view that must be new
+_WORTH_KEEPING = 0.002  # the share of a generated picture that must be new
+_STILL = 0.1  # the change of colour below which a pixel of a clip has not moved
 
 
-def start_scene(image: Tensor, depth: Depth, path: CameraPath, *, rescale: bool = True) -> tuple[Scene, CameraPath]:
-    """The scene of one photo at the path's first camera, and the path with that photo's shape and lens.
+def start_scene(
+    image: Tensor, depth: Depth, path: CameraPath, *, nearest: float | None = None, rescale: bool = True
+) -> tuple[Scene, CameraPath]:
+    """The scene of one photo at the path's first camera, and the path bound to that photo.
 
-    The depth is scaled so that the subject lies at the path's focus, unless `rescale` is off.
+    The depth is scaled so that the subject lies at the path's focus, unless `rescale` is off. The foreground is eased
+    until little is closer than `nearest` times that: by default 0.55, and 0 for measured depth or real cameras.
     """
-    view, path, _ = _first_view(image, depth, path, rescale)
-    return (view,), path
+    scene, path, _ = _started(image, depth, path, nearest, rescale)
+    return scene, path
 
 
-def _first_view(
-    image: Tensor, depth: Depth, path: CameraPath, rescale: bool
-) -> tuple[View, CameraPath, tuple[float, float]]:
-    path, inverse = path.fitted((image.shape[1], image.shape[2]), photo_focal=depth.focal), depth.inverse(image)
-    scale = subject_scale(inverse, path.subject, path.focus) if rescale else 1
-    kept = relief_to_keep(inverse * (scale * path.focus), depth.nearest) if rescale else 1
-    scale, offset = scale * kept, (1 - kept) / path.focus
-    view = View(image, 1 / (inverse * scale + offset), path.world_from_camera[0], path.intrinsics[0])
-    return view, replace(path, lens_given=True), (scale, offset)
+def _started(
+    image: Tensor, depth: Depth, path: CameraPath, nearest: float | None, rescale: bool
+) -> tuple[Scene, CameraPath, Relief]:
+    path = bind(path, framing_for(path, size_of(image), depth.focal))
+    intrinsics, disparity = picture_lens(path, size_of(image)), depth.disparity(image)
+    relief = Relief(path.focus)
+    if rescale:
+        if nearest is None:
+            nearest = DEFAULT_NEAREST if path.designed and not depth.measured else 0
+        x, y, distance = (intrinsics @ path.subject_from(0)).tolist()
+        relief = fit_relief(disparity, (x / distance, y / distance) if distance > 0 else (-1, -1), nearest)
+    unit = distance if rescale and distance > 0 else path.focus
+    view = View(image, unit / relief(disparity), path.world_from_camera[0], intrinsics)
+    return Scene((view,), unit, path.framing, path.subject_position), path, relief
 
 
 def photos_scene(
     photos: Tensor, depths: Sequence[Depth], world_from_camera: Tensor, path: CameraPath
 ) -> tuple[Scene, CameraPath]:
     """Photos whose cameras and depths were found together, in one unit. The first stands at the path's first camera."""
-    first, path, (scale, _) = _first_view(photos[0], replace(depths[0], nearest=0), path, rescale=True)
+    scene, path, relief = _started(photos[0], depths[0], path, nearest=0, rescale=True)
     poses = invert(world_from_camera[0]) @ world_from_camera
-    poses[:, :3, 3] /= scale
-    views = [first]
-    for photo, depth, pose in list(zip(photos, depths, first.world_from_camera @ poses))[1:]:
-        intrinsics = first.camera.with_focal(depth.focal or path.focal).intrinsics[0]
-        views.append(View(photo, 1 / (depth.inverse(photo) * scale), pose, intrinsics))
-    return tuple(views), path
+    poses[:, :3, 3] *= scene.unit / relief.scale
+    for photo, depth, pose in list(zip(photos, depths, scene[0].world_from_camera @ poses))[1:]:
+        intrinsics = scene[0].intrinsics if depth.focal is None else lens_for(depth.focal, size_of(photo))
+        scene = scene.with_view(View(photo, scene.unit / relief(depth.disparity(photo)), pose, intrinsics))
+    return scene, path
 
 
 def clip_scene(
-    frames: Tensor, depths: Sequence[Depth], path: CameraPath, *, rescale: bool = True
+    frames: Tensor, depths: Sequence[Depth], path: CameraPath, *, nearest: float | None = None, rescale: bool = True
 ) -> tuple[Scene, CameraPath]:
     """A clip as a scene: each frame stands at the path's first camera, and is shown only at its own moment."""
     if not len(frames) == len(depths) == len(path):
@@ -62,79 +73,49 @@ def clip_scene(
             f"Got {len(frames)} images, {len(depths)} depth maps and {len(path)} cameras, but a batch of images is a "
             f"clip, which needs one of each per frame; give the path {len(frames)} frames, or pick one image."
         )
-    first, path, (scale, offset) = _first_view(frames[0], depths[0], path, rescale)
-    views, before = [replace(first, frame=0)], (1 / first.depth - offset) / scale
-    for index, (frame, depth) in list(enumerate(zip(frames, depths)))[1:]:
-        inverse = depth.inverse(frame)
+    scene, path, relief = _started(frames[0], depths[0], path, nearest, rescale)
+    views, before = [scene[0]], depths[0].disparity(frames[0])
+    for previous, frame, depth in zip(frames, frames[1:], depths[1:]):
+        disparity = depth.disparity(frame)
         if not depth.measured:  # estimates wander in scale from frame to frame, which would shake the picture
-            still = (frame - frames[index - 1]).abs().amax(0) < 0.1
-            inverse = before = aligned(inverse, before, still, offset=False)
-        views.append(replace(first, image=frame, depth=1 / (inverse * scale + offset), frame=index))
-    return tuple(views), path
+            disparity = before = aligned(disparity, before, (frame - previous).abs().amax(0) < _STILL, offset=False)
+        views.append(replace(scene[0], image=frame, depth=scene.unit / relief(disparity)))
+    return replace(scene, views=tuple(views), is_clip=True), path
 
 
 def add_view(
-    scene: Scene,
+    views: Sequence[View],
     image: Tensor,
     depth: Depth,
     path: CameraPath,
     *,
     role: str = "generated",
+    nearest: float | None = None,
     rescale: bool = True,
-    device: torch.device | None = None,
 ) -> tuple[Scene, CameraPath]:
     """Add `image`, seen from the path's first camera, with its depth aligned to the scene. An empty scene is started.
 
-    A "generated" picture was made from this scene, so it keeps the depth that the scene knows and brings only the
-    rest. Another "photo" keeps its own. With "replace" it does too, and the scene is forgotten, as in the paper.
+    A "generated" picture was made from this scene, so it brings only what the scene lacks. Another "photo" keeps its
+    own depth. With "replace" it does too, and the other views are forgotten, as in the paper.
     """
     if role not in ROLES:
         raise DollyLoopError(f"A view's role cannot be {role!r}; choose one of {', '.join(ROLES)}.")
-    if not scene:
-        return start_scene(image, depth, path, rescale=rescale)
-    if scene[0].frame is not None:
+    if not views:
+        return start_scene(image, depth, path, nearest=nearest, rescale=rescale)
+    scene, size = Scene.of(views), size_of(image)
+    if scene.is_clip:
         raise DollyLoopError("The scene is a clip, which takes no further view; disconnect the scene input.")
-    size = (image.shape[1], image.shape[2])
-    path = fit_to_scene(path, scene, size)
-    camera, inverse = path[0], depth.inverse(image)
-    _, seen, distance = (part[0].to(image.device) for part in warp(scene, camera, size=size, device=device))
-    known = 1 / distance
-    if rescale:
-        inverse = aligned(inverse, known, seen, offset=depth.relative or depth.nearest > 0)
-    view = View(image, 1 / inverse, camera.world_from_camera[0], camera.intrinsics[0])
-    if role != "generated":
-        return (*(scene if role == "photo" else ()), view), path
-    if seen.float().mean() > 1 - _WORTH_KEEPING:
-        return scene, path
-    view = replace(view, depth=1 / joined(inverse, known, seen))
-    for earlier in {id(each): each for each in (scene[0], scene[-1])}.values():
-        view = replace(view, depth=torch.where(_blocks(view, earlier), view.depth.maximum(distance), view.depth))
-    return with_generated(scene, view), path
-
-
-def fit_to_scene(path: CameraPath, scene: Scene, size: Size | None = None) -> CameraPath:
-    """The path for frames of `size`, by default the photo's. With no lens of its own, it takes the photo's."""
-    if not scene:
-        raise DollyLoopError("The scene has no view yet, as in a loop's first chunk; pass it through Add View first.")
-    return path.fitted(scene[0].size, photo_focal=scene[0].camera.focal).fitted(size or scene[0].size)
-
-
-def with_generated(scene: Scene, view: View) -> Scene:
-    """The scene with a generated view, which is trusted less than all that came before it."""
-    scene = (*scene, replace(view, generation=1 + max(other.generation for other in scene)))
-    if sum(other.generation > 0 for other in scene) <= MOST_GENERATED:
-        return scene
-    # Forget the view that an older one stands closest to. The newest two are in use.
-    unit = typical(inverse_depth(scene[0].depth).nan_to_num(0))
-    places = torch.stack([(v.world_from_camera[:3, 2:] * torch.tensor([1, unit])).flatten() for v in scene])
-    apart = torch.cdist(places, places) + torch.full((len(scene),) * 2, torch.inf).triu()
-    spare = [index for index, other in enumerate(scene[:-2]) if other.generation]
-    dropped = min(spare, key=lambda index: float(apart[index].min()))
-    return scene[:dropped] + scene[dropped + 1 :]
-
-
-def _blocks(view: View, earlier: View) -> Tensor:  # (H, W) bool
-    """The pixels of `view` that would float in space which `earlier` shows to be empty."""
-    grid, z = view.seen_from(earlier)
-    surface = dilate(inverse_depth(earlier.depth.to(z.device)).nan_to_num(1e9), 1)
-    return (grid.abs().amax(0) < 1) & (z * sample(surface[None], grid[None], "reflection")[0, 0] < 0.95)
+    depth.check_fits(size)
+    path = scene.bound(path)
+    camera = replace(path[0], intrinsics=picture_lens(path, size)[None])
+    seen = warp(scene, camera, size=size, device=image.device)
+    known, shared = seen.depth[0], seen.visible[0]
+    if role == "generated":
+        if shared.float().mean() > 1 - _WORTH_KEEPING:
+            return scene, path
+        return with_patch(scene, camera, image, continued(depth, image, known, shared, rescale=rescale), seen), path
+    own = 1 / matched(depth, image, known, shared, rescale=rescale)
+    view = View(image, own, camera.world_from_camera[0], camera.intrinsics[0])
+    if role == "photo":
+        return scene.with_view(view), path
+    return replace(scene, views=(replace(view, generation=scene.next_generation),)), path

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import DollyLoopError, check_range
-from .filters import blur, empty, resize
+from ..filters import resize
 
 _LEVELS = 1024  # of a* and b*, from -128 to 128
 _THUMBNAIL = (64, 64)  # small, so that a loss of sharpness is not taken for a loss of contrast
@@ -65,12 +65,17 @@ def anchor_to_draft(frames: Tensor, draft: Tensor, shared: Tensor | None = None,
         moments.append(torch.stack([(lab**power * weight).mean((2, 3)) for power in range(3)]))
     # Each frame leans on its neighbours, and where it shares nothing, on the whole chunk.
     sums = torch.stack(moments).mT[..., None, :]  # (2, moment, channel, 1, T)
-    sums = (blur(sums) + 1e-3 * sums.mean(-1, keepdim=True))[..., 0, :].mT
+    sums = (_with_neighbours(sums) + 1e-3 * sums.mean(-1, keepdim=True))[..., 0, :].mT
     mean = sums[:, 1] / sums[:, 0].clamp(min=1e-12)
     deviation = (sums[:, 2] / sums[:, 0].clamp(min=1e-12) - mean.square()).clamp(min=0).sqrt()
     gain = ((deviation[1] + 1) / (deviation[0] + 1)).clamp(0.7, 1.4)
     gain, offset = 1 + strength * (gain - 1), strength * (mean[1] - gain * mean[0])
     return _in_lab(frames, lambda index: lambda lab: lab * gain[index, :, None, None] + offset[index, :, None, None])
+
+
+def _with_neighbours(series: Tensor) -> Tensor:  # (..., T)
+    padded = torch.cat([series[..., :1], series, series[..., -1:]], -1)
+    return (padded[..., :-2] + 2 * series + padded[..., 2:]) / 4
 
 
 def _thumbnails(pictures: Tensor, like: Tensor) -> Tensor:
@@ -81,7 +86,7 @@ def _in_lab(frames: Tensor, correction: Callable[[int], Callable[[Tensor], Tenso
     """Apply each frame's correction, in strips that fit a CPU's cache."""
     from kornia.color import lab_to_rgb, rgb_to_lab
 
-    result = empty(frames.shape, frames.device, frames.dtype)
+    result = torch.empty_like(frames)
     rows = max(2**17 // frames.shape[3], 1) if frames.is_cpu else frames.shape[2]
     for index, (frame, target) in enumerate(zip(frames, result)):
         correct = correction(index)

@@ -1,34 +1,28 @@
 """Fitting a photo and a path to the video's frame."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from ..cameras.geometry import Size
+from ..cameras.binding import framed, lens_for
+from ..cameras.framing import CENTRE, Framing, cover_scale, frame_size
+from ..cameras.geometry import Size, focal_of
 from ..cameras.path import CameraPath
-from ..errors import MAX_SIDE, DollyLoopError, check_range, check_size
-from .filters import resize
+from ..errors import DollyLoopError
+from ..filters import resize, size_of
 
-DEFAULT_PIXELS = 960 * 704  # the paper's frame
-DEFAULT_SIDE = math.isqrt(DEFAULT_PIXELS) + 1  # the shorter side never needs more
-
-
-def frame_size(photo: Size, wanted: Size = (0, 0), multiple: int = 2, *, enlarge: bool = False) -> Size:
-    """The video's size. A side of 0 follows the photo's shape; with both at 0, the frame has `DEFAULT_PIXELS`, or
-    without `enlarge` the photo's own if those are fewer. Sides are rounded to the `multiple`."""
-    check_range("size multiple", multiple, 1, 256)
-    for name, side in zip(("height", "width"), wanted):
-        check_range(f"frame's {name}", side, 0, MAX_SIDE)
-    scale = max(wanted[0] / photo[0], wanted[1] / photo[1])
-    if not scale:
-        scale = math.sqrt(DEFAULT_PIXELS / (photo[0] * photo[1]))
-        scale = scale if enlarge else min(scale, 1)
-    height, width = (
-        max(round((side or own * scale) / multiple - 1e-6), 1) * multiple for side, own in zip(wanted, photo)
-    )
-    check_size((height, width))
-    return height, width
+LONGEST_SIDE = 16_384  # of a photo in a scene
+_DETAILS = (
+    1,
+    1.4,
+    2,
+    2.8,
+    4,
+)  # in steps, so that a small change of the move leaves the photo and its depth as they are
+_UNSEEN = 1.15  # a magnification that no one takes for softness
+_MOST_DETAILED = 12_000_000  # pixels; no detail is added beyond these
 
 
 def frame_photo(
@@ -39,36 +33,46 @@ def frame_photo(
     focal: float | None = None,
     subject: tuple[float, float] | None = None,
 ) -> tuple[Tensor, CameraPath]:
-    """Scale the photo to cover `size` and crop it centrally. Returns it with the path that has its lens and subject.
+    """The whole photo at the detail that frames of `size` need, and the path with those frames as a window on it.
 
-    `focal` (a multiple of the longer side) and `subject` (x, y in 0..1) describe the photo before the crop.
+    `focal` (a multiple of the longer side) and `subject` (x, y in 0..1) describe the whole photo. If the path was
+    framed before, they default to what was said then.
     """
-    height, width = photo.shape[-2:]
-    scale = max(size[0] / height, size[1] / width)
-    if 1 - 2 / min(height, width) < scale < 1:  # trimming a pixel is better than resampling them all
-        scale = 1
-    rows, columns = max(round(size[0] / scale), 1), max(round(size[1] / scale), 1)
-    top, left = (height - rows) // 2, (width - columns) // 2
-    image = resize(photo[..., top : top + rows, left : left + columns].float(), size, "bicubic").clamp(0, 1)
-    if subject is not None:
-        for axis, value in zip("xy", subject):
-            check_range(f"subject's {axis}", value, 0, 1)
-        point = ((subject[0] * width - left) / columns, (subject[1] * height - top) / rows)
-        if max(abs(point[0] - 0.5), abs(point[1] - 0.5)) > 0.51:
-            raise DollyLoopError(
-                f"The subject at {subject[0]:g},{subject[1]:g} is cropped away at {size[1]}x{size[0]}, but it must be "
-                "in the frame; choose a size of the photo's shape, or another point."
-            )
-        subject = (min(max(point[0], 0), 1), min(max(point[1], 0), 1))
-    focal = None if focal is None else focal * max(height, width) / max(rows, columns)
-    return image, path.fitted(size, photo_focal=focal, subject=subject)
+    own, before = size_of(photo), path.framing
+    scale = cover_scale(own, size)
+    if max(own) * scale > LONGEST_SIDE:
+        raise DollyLoopError(
+            f"To cover {size[1]}x{size[0]}, the {own[1]}x{own[0]} photo would be {max(own) * scale:.0f} pixels long, "
+            f"but the limit is {LONGEST_SIDE}; crop it, or choose a size nearer to its shape."
+        )
+    most = min(1, LONGEST_SIDE / max(own), math.sqrt(_MOST_DETAILED / math.prod(own)))
+    scale = max(scale, min(scale * detail_for(path), most))
+    whole = (max(round(own[0] * scale), size[0]), max(round(own[1] * scale), size[1]))
+    framing = Framing(whole, size, subject or (before.subject if before else CENTRE))
+    if focal is not None:
+        framing = replace(framing, lens=lens_for(focal, whole))
+    elif before and before.lens is not None:
+        framing = replace(framing, lens=lens_for(focal_of(before.lens), whole))
+    return resize(photo.float(), whole, "bicubic").clamp(0, 1), framed(path, framing)
+
+
+def detail_for(path: CameraPath) -> float:
+    """How many of the photo's pixels to keep for each of the first frame's, for the frame that comes closest."""
+    closest = float((path.intrinsics[:, 0, 0] / path.intrinsics[0, 0, 0] * path.approach).max())
+    return next((detail for detail in _DETAILS if detail * _UNSEEN >= closest), _DETAILS[-1])
+
+
+def first_frame(photo: Tensor, framing: Framing) -> Tensor:  # (..., 3, H, W) at `framing.photo` -> at `framing.size`
+    left, top, width, height = map(round, framing.window)
+    window = photo[..., top : top + height, left : left + width]
+    return window if size_of(window) == framing.size else resize(window, framing.size, "bicubic").clamp(0, 1)
 
 
 def subject_of_mask(mask: Tensor) -> tuple[float, float]:  # (H, W)
     """The point deepest inside a mask. Its centroid could miss it, as a ring's does."""
     from scipy.ndimage import distance_transform_edt
 
-    small = resize(mask.float().cpu(), frame_size((mask.shape[0], mask.shape[1]), multiple=1))
+    small = resize(mask.float().cpu(), frame_size(size_of(mask), multiple=1))
     if not (small > 0.5).any():
         raise DollyLoopError("The subject mask is empty, but it must mark the subject; paint it, or disconnect it.")
     inside = torch.from_numpy(distance_transform_edt(torch.nn.functional.pad(small > 0.5, (1, 1, 1, 1)).numpy()))

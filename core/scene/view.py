@@ -1,16 +1,17 @@
-"""A view is an image with its depth and camera. A scene is a sequence of views."""
+"""A view is a picture with its depth and its camera."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from ..cameras.geometry import Size, invert, unproject
+from ..cameras.framing import Framing
+from ..cameras.geometry import Size, pixel_centres, projection, reproject
 from ..cameras.path import CameraPath
+from ..depth.disparity import completed, disparity_of
 from ..errors import DollyLoopError
-from .filters import erode, halve, resize, spread
-
-_UNKNOWN = 2.0**110  # above any inverse depth
+from ..filters import resize, size_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +22,9 @@ class View:
     intrinsics: Tensor  # (3, 3), normalised
     _: KW_ONLY
     generation: int = 0
-    """0 for a photo; for a generated picture, one more than the views it was made from. Lower is trusted more."""
-    frame: int | None = None
-    """For a frame of a clip, the only frame of the path that it is shown in."""
+    """0 for a photo; for an invented picture, one more than the views it was made from. Lower is trusted more."""
+    mask: Tensor | None = None
+    """(H, W) bool, for a view that fills a scene's holes: the pixels that it adds. Only those are drawn."""
 
     def __post_init__(self) -> None:
         if self.image.ndim != 3 or self.image.shape != (3, *self.depth.shape) or not self.depth.numel():
@@ -41,50 +42,34 @@ class View:
 
     @property
     def size(self) -> Size:
-        return self.image.shape[1], self.image.shape[2]
+        return size_of(self.image)
 
     @property
     def camera(self) -> CameraPath:
-        return CameraPath(self.world_from_camera[None], self.intrinsics[None])
+        return CameraPath(self.world_from_camera[None], self.intrinsics[None], framing=Framing(self.size, self.size))
 
-    def seen_from(self, other: "View") -> tuple[Tensor, Tensor]:
-        """Where `other` sees each pixel, (2, H, W) with -1 to 1 across its image, and at what depth, (H, W)."""
-        projection = other.intrinsics @ (invert(other.world_from_camera) @ self.world_from_camera)[:3]
-        projection = projection.to(self.depth.device)
-        points = unproject(self.depth.clamp(max=1e9), self.intrinsics) @ projection[:, :3].T + projection[:, 3]
-        depth = points[..., 2].clamp(min=1e-9)
-        return (points[..., :2] / depth[..., None] * 2 - 1).movedim(-1, 0).clamp(-2, 2), depth
+    @property
+    def focal_pixels(self) -> float:
+        return max(float(self.intrinsics[0, 0]) * self.size[1], float(self.intrinsics[1, 1]) * self.size[0])
 
-    def stands_at(self, path: CameraPath) -> Tensor:  # (T,) bool
-        """Which cameras of `path` are this view's own, to within rounding."""
-        poses = torch.isclose(path.world_from_camera, self.world_from_camera, rtol=1e-6, atol=1e-6)
-        lenses = torch.isclose(path.intrinsics, self.intrinsics, rtol=1e-6, atol=1e-6)
-        return poses.all(2).all(1) & lenses.all(2).all(1)
+    @cached_property
+    def disparity(self) -> Tensor:  # (H, W), on the CPU
+        """The inverse of the depth, with what is unknown of it filled in."""
+        return completed(disparity_of(self.depth.cpu()))
 
+    def resized(self, size: Size) -> "View":
+        """The same view in another number of pixels. Depth is never blended, which would bridge its edges."""
+        if size == self.size:
+            return self
+        return replace(
+            self,
+            image=resize(self.image.float(), size, "bicubic").clamp(0, 1),
+            depth=resize(self.depth, size, "nearest-exact"),
+            mask=None if self.mask is None else resize(self.mask.float(), size) > 0,
+        )
 
-Scene = tuple[View, ...]
-
-
-def inverse_depth(depth: Tensor) -> Tensor:
-    """1 / depth in float32: 0 for sky, and NaN where the depth is unknown."""
-    depth = depth.float()
-    known = depth.clone().gt_(1e-30)
-    return depth.reciprocal().mul_(known.div_(known))  # 0 / 0 is the NaN
-
-
-def known_inverse_depth(depth: Tensor, fallback: float) -> Tensor:  # (H, W)
-    """Inverse depth with its unknown pixels filled. Gaps mostly lie in an edge's shadow, so they take the far side."""
-    inverse = inverse_depth(depth).nan_to_num_(_UNKNOWN)
-    if inverse.min() == _UNKNOWN:
-        return inverse.fill_(fallback)
-    for radius in (1, 1, 2, 4, None):
-        if inverse.max() < _UNKNOWN:
-            break
-        known = inverse.clone().lt_(_UNKNOWN)
-        if radius:
-            inverse = erode(inverse, radius).lerp_(inverse, known)
-        else:
-            sums = halve(halve(torch.stack([inverse * known, known])))
-            wide = spread(sums[:1] / sums[1].clamp(min=1e-6), sums[1])[0]
-            inverse = resize(wide, (depth.shape[0], depth.shape[1])).lerp_(inverse, known)
-    return inverse
+    def seen_from(self, other: "View") -> Tensor:  # (H, W, 3)
+        """Where `other` has each pixel's point: x and y in 0..1, and its disparity there. NaN is behind `other`."""
+        ours, theirs = (projection(view.world_from_camera, view.intrinsics) for view in (self, other))
+        places = pixel_centres(self.size, self.depth.device)[..., :2]
+        return reproject(torch.cat([places, disparity_of(self.depth)[..., None]], -1), theirs @ ours.inverse())

@@ -1,17 +1,21 @@
 """The state of the chunk loop. ComfyUI's loop nodes and the command line both step through it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
+from ..cameras.binding import framed
+from ..cameras.framing import Framing
 from ..cameras.geometry import Size
+from ..cameras.limits import Limits
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
-from ..scene.build import fit_to_scene
-from ..scene.view import Scene
+from ..filters import size_of
+from ..scene.framing import first_frame
+from ..scene.scene import Scene
 from ..seeds import keyed_seed
-from .chunks import Chunk, Limits, plan_chunks
+from .chunks import Chunk, plan_chunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,15 +23,24 @@ class Loop:
     path: CameraPath
     chunks: tuple[Chunk, ...]
     seed: int
-    photo: Tensor  # (3, H, W), at the video's size
+    photo: Tensor  # (3, h, w), whole
+    opening: Tensor  # (3, H, W), the video's first frame
     first_frame: Tensor  # (3, H, W), of the current chunk
-    scene: Scene = ()
+    scene: Scene = field(default_factory=Scene)
     index: int = 0
+    nearest: float | None = None  # as for `start_scene`
 
     @classmethod
     def begin(cls, photo: Tensor, path: CameraPath, limits: Limits | None = None, seed: int = 0) -> "Loop":
-        """The first chunk, for a photo and a path that `frame_photo` has fitted to the video."""
-        return cls(path, plan_chunks(path, limits), seed, photo, photo)
+        """The first chunk, for a photo and a path from `frame_photo`, or else for frames of the photo's own size."""
+        framing = path.framing or Framing(size_of(photo), size_of(photo))
+        path, opening = path if path.framing else framed(path, framing), first_frame(photo, framing)
+        return cls(path, plan_chunks(path, limits), seed, photo, opening, opening)
+
+    @property
+    def to_lift(self) -> Tensor:
+        """The picture that the chunk adds to the scene: at first the whole photo, and then its first frame."""
+        return self.first_frame if self.index else self.photo
 
     @property
     def done(self) -> bool:
@@ -35,7 +48,7 @@ class Loop:
 
     @property
     def size(self) -> Size:
-        return self.photo.shape[1], self.photo.shape[2]
+        return size_of(self.opening)
 
     @property
     def cameras(self) -> CameraPath:
@@ -62,6 +75,6 @@ class Loop:
         path, kept = self.path, frames[chunk.kept]
         if self.index == 0:
             # A geometry model in the first chunk may have found the photo's lens. From here on it is settled.
-            path = fit_to_scene(path, scene, self.size) if scene else path
-            kept = torch.cat([self.photo[None], kept])
+            path = scene.bound(path) if scene else path.final()
+            kept = torch.cat([self.opening[None], kept])
         return replace(self, path=path, first_frame=frames[-1].clone(), scene=scene, index=self.index + 1), kept

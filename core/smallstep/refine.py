@@ -7,16 +7,15 @@ import torch
 from torch import Tensor
 
 from ..cameras.path import CameraPath
+from ..depth.sources import Depth
+from ..fill.grow import grow, unknown_shares
+from ..fill.inpainting import INPAINTED, Inpainting
 from ..scene.build import add_view
 from ..scene.color import anchor_color, anchor_to_draft
-from ..scene.depth import Depth
-from ..scene.view import Scene
+from ..scene.scene import Scene
 from ..scene.warp import warp
 from ..seeds import keyed_seed
 from .loop import Loop
-from .survey import farthest_view
-
-_WORTH_INPAINTING = (0.002, 0.03)  # the share of a frame's holes for a first inpainting, and for a second
 
 
 class Networks(NamedTuple):
@@ -33,32 +32,26 @@ Recipe = Callable[[Loop, Networks], tuple[Tensor, Scene]]
 def refined_chunk(loop: Loop, networks: Networks) -> tuple[Tensor, Scene]:
     """Inpaint once, remember the scene, and anchor by what both frames see."""
     scene, cameras = loop.scene, loop.cameras
-    if not scene or farthest_view(scene, cameras[0])[1] >= _WORTH_INPAINTING[0]:  # else its depth would go unused
-        scene, cameras = add_view(scene, loop.first_frame, networks.depth(loop.first_frame), cameras)
-    for index, worth in enumerate(_WORTH_INPAINTING):
-        camera, share = farthest_view(scene, cameras)
-        if share < worth:
-            break
-        view = warp(scene, camera)
-        holes = view.holes()
-        painted = networks.inpaint(view.image[0], holes[0], keyed_seed(loop.chunk_seed, "inpaint", index))
-        painted = anchor_to_draft(painted[None], view.image, ~holes)[0]
-        scene, _ = add_view(scene, painted, networks.depth(painted), camera)
-    draft = warp(scene, cameras)
-    frames = networks.refine(draft.image, loop.first_frame, cameras, loop.chunk_seed)
-    return anchor_to_draft(frames, draft.image, ~draft.holes()), scene
+    if not scene or unknown_shares(scene, cameras[0]) >= INPAINTED.worth[0]:  # or else its depth would go unused
+        scene, cameras = add_view(scene, loop.to_lift, networks.depth(loop.to_lift), cameras, nearest=loop.nearest)
+    scene = grow(scene, cameras, Inpainting(networks.inpaint, networks.depth), INPAINTED, seed=loop.chunk_seed)
+    guide = warp(scene, cameras)
+    frames = networks.refine(guide.image, loop.first_frame, cameras, loop.chunk_seed)
+    return anchor_to_draft(frames, guide.image, ~guide.holes()), scene
 
 
 def published_chunk(loop: Loop, networks: Networks) -> tuple[Tensor, Scene]:
     """CamTrol++ as published, on our warp: inpaint every frame, keep only the last, and match histograms."""
-    first = anchor_color(loop.first_frame[None], loop.photo)[0] if loop.index else loop.photo
-    scene, cameras = add_view(loop.scene, first, networks.depth(first), loop.cameras, role="replace")
-    draft = warp(scene, cameras)
+    first = anchor_color(loop.first_frame[None], loop.opening)[0] if loop.index else loop.opening
+    scene, cameras = add_view(
+        loop.scene, first, networks.depth(first), loop.cameras, role="replace", nearest=loop.nearest
+    )
+    guide = warp(scene, cameras)
     painted = [
         networks.inpaint(image, holes, keyed_seed(loop.chunk_seed, "inpaint", index))
-        for index, (image, holes) in enumerate(zip(draft.image[1:], draft.holes()[1:]))
+        for index, (image, holes) in enumerate(zip(guide.image[1:], guide.holes()[1:]))
     ]
-    frames = torch.cat([first[None], anchor_color(torch.stack(painted), loop.photo)])
+    frames = torch.cat([first[None], anchor_color(torch.stack(painted), loop.opening)])
     return networks.refine(frames, first, cameras, loop.chunk_seed), scene
 
 

@@ -1,21 +1,18 @@
-"""What a path will ask of a scene, found from a small draft before anything is sampled."""
+"""What a path will ask of a scene, found from small frames before anything is sampled."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
 
-from ..cameras.geometry import Size, unproject
+from ..cameras.geometry import unproject
 from ..cameras.path import CameraPath
-from ..scene.filters import resize
-from ..scene.view import Scene
-from ..scene.warp import warp_batches
+from ..errors import MAX_FRAMES
+from ..fill.grow import SURVEY_SIDE, probes, unknown_shares
+from ..filters import resize, within
+from ..scene.scene import Scene
 from .chunks import Chunk
 
-_SIDE = 256  # of the small draft
-_PROBES = 7  # cameras looked at in a chunk
 _CLEARANCE = 0.03  # a camera this close to a surface is in it, as a share of the focus distance
 
 
@@ -41,44 +38,18 @@ class Survey(NamedTuple):
 
 
 def survey(scene: Scene, path: CameraPath, chunks: Sequence[Chunk]) -> Survey:
-    times = [chunk.times[_probes(len(chunk.times))] for chunk in chunks]
-    holes = torch.cat([_hole_shares(scene, path.at(part)) for part in torch.cat(times).split(10_000)])
+    """A clip's first frame stands for all of it."""
+    scene, path = scene.at(0), scene.bound(path)
+    times = [chunk.times[probes(len(chunk.times))] for chunk in chunks]
+    holes = torch.cat([unknown_shares(scene, path.at(part)) for part in torch.cat(times).split(MAX_FRAMES)])
     worst = [float(each.max()) for each in holes.split([len(each) for each in times])]
     return Survey(chunks, worst, _collisions(scene, path))
 
 
-def farthest_view(scene: Scene, path: CameraPath) -> tuple[CameraPath, float]:
-    """The camera of `path` that sees most of what the scene lacks, usually its last, and its share of holes."""
-    probes = _probes(len(path))
-    shares = _hole_shares(scene, path[probes])
-    # The last camera starts the next chunk, so it wins a close call.
-    best = -1 if shares[-1] >= 0.9 * shares.max() else int(shares.argmax())
-    return path[int(probes[best])], float(shares[best])
-
-
-def _probes(count: int) -> Tensor:
-    return torch.linspace(0, count - 1, min(count, _PROBES + 1)).round().long()
-
-
-def _small(size: Size) -> Size:
-    scale = min(_SIDE / max(size), 1)
-    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
-
-
-def _still(scene: Scene) -> Scene:
-    """A clip's first frame stands for all of it."""
-    return scene if scene[0].frame is None else (replace(scene[0], frame=None),)
-
-
-def _hole_shares(scene: Scene, path: CameraPath) -> Tensor:
-    batches = warp_batches(_still(scene), path, size=_small(scene[0].size))
-    return torch.cat([1 - batch.visible.float().mean((1, 2)).cpu() for batch in batches])
-
-
 def _collisions(scene: Scene, path: CameraPath) -> list[int]:
     clouds = []
-    for view in _still(scene):
-        depth = resize(view.depth.float().cpu(), _small(view.size), "nearest-exact")
+    for view in scene:
+        depth = resize(view.depth.float().cpu(), within(view.size, SURVEY_SIDE), "nearest-exact")
         points = unproject(depth, view.intrinsics)[(depth > 0) & depth.isfinite()]
         clouds.append(points @ view.world_from_camera[:3, :3].T + view.world_from_camera[:3, 3])
     points, clearance = torch.cat(clouds), _CLEARANCE * path.focus

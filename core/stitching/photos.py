@@ -12,11 +12,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..cameras.binding import framed
+from ..cameras.framing import Framing, cover_scale
 from ..cameras.geometry import Size
 from ..cameras.path import CameraPath
+from ..depth.sources import Depth
 from ..errors import DollyLoopError
-from ..scene.depth import Depth, subject_scale
-from ..scene.filters import resize
+from ..filters import resize, size_of
+from ..scene.build import start_scene
+from ..scene.framing import first_frame
 from ..scene.view import View
 from ..scene.warp import warp
 from .denoiser import check_frame_number
@@ -50,11 +54,11 @@ def pin_photos(pins: Sequence[Pin], path: CameraPath, size: Size, *, hold: float
         if pin.frame in (other.frame for other in pins[:index]):
             raise DollyLoopError(f"Two photos are at frame {pin.frame}, which can show one; give each its own frame.")
     images = [_covering(pin.image, size) for pin in pins]
-    path = path.fitted(size)
     if pins and not path.lens_given and (focal := pins[0].focal or (pins[0].depth and pins[0].depth.focal)):
         zoom = float(path.intrinsics[pins[0].frame, 0, 0] / path.intrinsics[0, 0, 0])
         path = path.with_focal(focal * max(images[0].shape[1:]) / max(size) / zoom)
-    given = {pin.frame: _central(image, size) for pin, image in zip(pins, images)}
+    path = replace(path.final(), framing=None).fitted(size)
+    given = {pin.frame: first_frame(image, Framing(size_of(image), size)) for pin, image in zip(pins, images)}
     if not pins or not hold:
         return Pinned(path, given, None)
 
@@ -91,25 +95,16 @@ def _covering(image: Tensor, size: Size) -> Tensor:
             f"The photo is {image.shape[2]}x{image.shape[1]}, but one side may be at most {_WIDEST} times the other; "
             "crop it."
         )
-    scale = max(side / own for side, own in zip(size, image.shape[1:]))
+    scale = cover_scale(size_of(image), size)
     height, width = (side + 2 * round((own * scale - side) / 2) for side, own in zip(size, image.shape[1:]))
     return resize(image.float().cpu(), (height, width), "bicubic").clamp(0, 1)
 
 
-def _central(image: Tensor, size: Size) -> Tensor:
-    top, left = ((own - side) // 2 for own, side in zip(image.shape[1:], size))
-    return image[:, top : top + size[0], left : left + size[1]]
-
-
 def _view(pin: Pin, image: Tensor, path: CameraPath, size: Size) -> View:
-    """What lies beside the frame in the photo guides its neighbours too."""
-    x, y = size[1] / image.shape[2], size[0] / image.shape[1]
-    intrinsics = torch.tensor([[x, 0, (1 - x) / 2], [0, y, (1 - y) / 2], [0, 0, 1]]) @ path.intrinsics[pin.frame]
-    pose = path.world_from_camera[pin.frame]
-    if pin.depth is None:
-        return View(image, torch.full(image.shape[1:], path.focus), pose, intrinsics)
-    inverse = pin.depth.inverse(image)
-    return View(image, 1 / (inverse * subject_scale(inverse, (0.5, 0.5), path.focus)), pose, intrinsics)
+    """What lies beside the frame in the photo guides its neighbours too. Its centre is placed at the focus."""
+    camera = framed(replace(path[pin.frame], designed=False), Framing(size_of(image), size))
+    flat = Depth(torch.ones(size_of(image)), measured=True)
+    return start_scene(image, pin.depth or flat, camera)[0][0]
 
 
 def _laps(view: View, path: CameraPath) -> list[View]:

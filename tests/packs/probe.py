@@ -12,7 +12,7 @@ from comfy_api.latest import ComfyExtension, io
 def plain(value):
     """`value` as tensors, numbers, text and containers, which `torch.load` reads without our classes."""
     if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value) if field.init}
     if hasattr(value, "_asdict"):
         return plain(value._asdict())
     if isinstance(value, dict):

@@ -12,8 +12,8 @@ import torch
 from torch.nn import functional
 
 from dollyloop.core.cameras.geometry import pixel_centres
+from dollyloop.core.depth.sources import Depth
 from dollyloop.core.models.dfot.model import log_snr_table
-from dollyloop.core.scene.depth import Depth
 from dollyloop.core.stitching import Pin, pin_photos
 
 RADIUS = 3.0

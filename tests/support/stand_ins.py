@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 
 from dollyloop.core import Depth, View, add_view, warp
-from dollyloop.core.scene.filters import blur, resize
+from dollyloop.core.fill import grow as growing
+from dollyloop.core.filters import blur, resize
 from dollyloop.core.smallstep import refine
 from dollyloop.core.smallstep.loop import Loop
 from dollyloop.core.smallstep.run import run_chunks
@@ -23,7 +24,7 @@ def random_fill(image, holes, seed):
 
 def blur_and_shift(frames, first, path, seed):
     """A refiner that only softens its frames and shifts their colour."""
-    return (blur(frames) + SHIFT).clamp(0, 1)
+    return (blur(frames, 0.5**0.5) + SHIFT).clamp(0, 1)
 
 
 @dataclass
@@ -47,25 +48,32 @@ def run_in_room(name, room, path, size, *, knows_the_room=False, noise=0.0, gaps
     With `knows_the_room`, the inpainter draws what is really there, shifted in colour, so any error left is drift.
     Real networks see only pictures, so the recipe's calls are watched for the cameras.
     """
-    generator, warps = torch.Generator().manual_seed(0), []
+    generator, cameras, guides = torch.Generator().manual_seed(0), [], []
 
-    def add_room_view(scene, image, _, cameras, **options):
-        depth = room.view(cameras, size).depth * (0.5 + 1.5 * torch.rand((), generator=generator))
+    def true_depth(camera):
+        depth = room.view(camera, size).depth * (0.5 + 1.5 * torch.rand((), generator=generator))
         depth = depth * (1 + noise * torch.randn(size, generator=generator))
-        depth = depth * (torch.rand(size, generator=generator) >= gaps)
-        return add_view(scene, image, Depth(depth, measured=not noise), cameras, **options)
+        return Depth(depth * (torch.rand(size, generator=generator) >= gaps), measured=not noise)
 
-    def watched_warp(scene, cameras):
-        warps[:] = warp(scene, cameras), cameras
-        return warps[0]
+    def add_room_view(scene, image, _, path, **options):
+        return add_view(scene, image, true_depth(path), path, **options | {"nearest": 0})
+
+    def watched_warp(scene, path, **options):
+        cameras[:], guides[:] = [path], [warp(scene, path, **options)]
+        return guides[0]
 
     def true_fill(image, holes, seed):
-        frame = int((warps[0].image - image).abs().amax((1, 2, 3)).argmin())
-        return (room.view(warps[1], size, frame).image.where(holes, image) + SHIFT).clamp(0, 1)
+        frame = int((guides[0].image - image).abs().amax((1, 2, 3)).argmin())
+        return (room.view(cameras[0], size, frame).image.where(holes, image) + SHIFT).clamp(0, 1)
 
-    with mock.patch.multiple(refine, add_view=add_room_view, warp=watched_warp):
+    with (
+        mock.patch.multiple(refine, add_view=add_room_view, warp=watched_warp),
+        mock.patch.object(growing, "warp", watched_warp),
+    ):
         inpaint = true_fill if knows_the_room else random_fill
-        return run_recipe(name, room.view(path, size).image, path, lambda image: None, inpaint)
+        return run_recipe(
+            name, room.view(path, size).image, path, lambda _: cameras and true_depth(cameras[0]), inpaint
+        )
 
 
 def flicker(frames, path, depths, filled):

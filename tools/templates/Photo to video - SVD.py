@@ -16,7 +16,7 @@ def describe(t):
         path = checked(t, depth, photo, path)
     with t.group("3. Each chunk: its scene"):
         begin = t.add("DollyLoopChunkLoopBegin", photo=photo, path=path)
-        view = lifted(t, depth, begin["first_frame"], begin["path"], scene=begin["scene"])
+        view = lifted(t, depth, begin["view_image"], begin["path"], scene=begin["scene"])
     with t.group("4. Inpaint once"):
         camera = t.add("DollyLoopFarthestView", scene=view, path=view["path"])
         far = t.add("DollyLoopSplatWarp", scene=view, path=camera)

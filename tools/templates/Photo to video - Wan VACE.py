@@ -18,7 +18,7 @@ def describe(t):
         path = checked(t, depth, photo, path, **limits)
     with t.group("3. Each chunk: warp"):
         begin = t.add("DollyLoopChunkLoopBegin", photo=photo, path=path, width=832, height=480, multiple=16, **limits)
-        view = lifted(t, depth, begin["first_frame"], begin["path"], scene=begin["scene"])
+        view = lifted(t, depth, begin["view_image"], begin["path"], scene=begin["scene"])
         draft = t.add("DollyLoopSplatWarp", scene=view, path=view["path"], fill="grey")
     with t.group("4. Wan"):
         control = {"control_video": draft["frames"], "control_masks": draft["holes"]}

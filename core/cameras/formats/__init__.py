@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...disk.atomic import replacing
+from ...disk.folders import filling, names_a_folder
 from ...errors import MAX_FRAMES, MAX_SIDE, DollyLoopError, check_range
-from ...files.atomic import replacing
-from ...files.folders import filling, names_a_folder
 from ..geometry import Size
 from ..path import CameraPath
 from . import arrays, chan, colmap, gltf, matrices, nerf, recammaster, tables
-from .fitting import focused, path_of, retimed, scaled, trimmed
+from .fitting import centred, focused, path_of, retimed, scaled, trimmed
 from .reading import head_of, json_of, mapped
 from .record import CONVENTIONS, ROTATION_ORDERS, Hints, Record, Unreadable
 from .rows import read_rows
@@ -50,6 +50,8 @@ _COLMAP_FILES = (  # of any model, since a reader would mix another with ours, o
     *(f"{name}.{kind}" for name in ("cameras", "images", "points3D", "rigs", "frames") for kind in ("txt", "bin")),
     "sparse/[!.]*",
 )
+_WITHOUT_SHIFT = (".glb", ".gltf", ".chan")
+_SLIGHT_SHIFT = 0.002  # of the frame: no more than rounding the window to whole pixels
 _LONGER_SIDE = 1280
 # What parsers and NumPy raise when a file's structure is not what its format promises.
 _DAMAGE = (
@@ -111,10 +113,13 @@ def read_path(
 
 def save_path(
     path: CameraPath, file: Path | str, *, size: Size | None = None, suffix: str | None = None, **hints: Any
-) -> None:
+) -> tuple[str, ...]:
     """Write .txt (RealEstate10K), .json (transforms.json), .glb, .gltf, .chan, .npz, or with no extension a COLMAP
     folder; `suffix` overrides the name's. With `size`, the lens is cropped to frames of that size. A .chan is
-    for the program that its name says (shot.nuke.chan, shot.blender.chan), or else for the hint `chan`."""
+    for the program that its name says (shot.nuke.chan, shot.blender.chan), or else for the hint `chan`.
+
+    Returns notes on what the format could not hold.
+    """
     if suffix is None:
         suffix = "" if names_a_folder(file, _WRITERS) else Path(file).suffix.lower()
     file, checked = Path(file), _hints(hints, Path(file))
@@ -123,6 +128,7 @@ def save_path(
             f"Cannot write a path as {file.suffix}; end the name in {', '.join(filter(None, _WRITERS))}, "
             "or in nothing for a COLMAP folder."
         )
+    size = size or (path.framing.size if path.framing else None)
     if size is None:
         fx, fy = path.intrinsics[0].diagonal()[:2].tolist()
         size = (max(round(_LONGER_SIDE * min(fx / fy, 1)), 1), max(round(_LONGER_SIDE * min(fy / fx, 1)), 1))
@@ -130,8 +136,16 @@ def save_path(
         for name, side in zip(("height", "width"), size):
             check_range(name, side, 1, MAX_SIDE)
         path = path.fitted(size)
+    notes: tuple[str, ...] = ()
+    if suffix in _WITHOUT_SHIFT and path.framing and (path.intrinsics[:, :2, 2] - 0.5).abs().max() > _SLIGHT_SHIFT:
+        path = centred(path)
+        notes = (
+            f"The frames lie off the photo's centre, and {suffix} has no lens shift, so the cameras were turned. "
+            "They match in the middle of the frame; COLMAP, transforms.json and .npz match everywhere.",
+        )
     with replacing(file) if suffix else filling(file, _COLMAP_FILES) as staged:
         _WRITERS[suffix](path, staged, size, checked)
+    return notes
 
 
 def _hints(given: dict[str, Any], file: Path) -> Hints:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ...errors import MAX_FPS, DollyLoopError, check_frames, check_range
-from ..geometry import DEFAULT_FOCAL, blend_poses
+from ..geometry import DEFAULT_FOCAL, blend_poses, pose, rotation_about
 from ..path import DEFAULT_FOCUS, DEFAULT_FPS, CameraPath
 from .record import EXTRAS_VERSION, Record, Unreadable, centred_lenses, inverted, require
 
@@ -44,14 +44,14 @@ def path_of(record: Record, first: int, last: int | None) -> CameraPath:
     intrinsics = np.tile(np.eye(3), (len(poses), 1, 1))
     intrinsics[:, [0, 1, 0, 1], [0, 1, 2, 2]] = lenses
     closure = extras.get("closure") if len(poses) == len(record.world_from_camera) else None
-    return CameraPath(
+    path = CameraPath(
         torch.from_numpy(poses),
         torch.from_numpy(intrinsics),
         fps=float(record.fps or extras.get("fps", DEFAULT_FPS)),
         focus=float(extras.get("focus", DEFAULT_FOCUS)),
-        lens_given=record.lenses is not None and bool(extras.get("lens_given", True)),
         closure=None if closure is None else torch.from_numpy(np.array(closure, np.float64).reshape(4, 4)),
     )
+    return path if record.lenses is not None and extras.get("lens_given", True) else path.with_focal(None)
 
 
 def _bridged(poses: np.ndarray, lost: np.ndarray) -> np.ndarray:
@@ -130,4 +130,17 @@ def scaled(path: CameraPath, scale: float) -> CameraPath:
     factor = torch.ones(4, 4)
     factor[:3, 3] = scale
     closure = None if path.closure is None else path.closure * factor
-    return replace(path, world_from_camera=path.world_from_camera * factor, focus=path.focus * scale, closure=closure)
+    poses, subject = path.world_from_camera * factor, path.subject_position * scale
+    return replace(path, world_from_camera=poses, focus=path.focus * scale, subject=subject, closure=closure)
+
+
+def centred(path: CameraPath) -> CameraPath:
+    """For formats that have no lens shift: each camera is turned to face the middle of its frame instead."""
+    middle = torch.nn.functional.normalize(path.intrinsics.inverse() @ torch.tensor([0.5, 0.5, 1]), dim=1)
+    right, down, _ = torch.eye(3)
+    turn = rotation_about(down, middle[:, 0].atan2(middle[:, 2])) @ rotation_about(right, -middle[:, 1].asin())
+    intrinsics = path.intrinsics.clone()
+    intrinsics[:, :2, 2] = 0.5
+    intrinsics[:, :2, :2] /= middle[:, 2, None, None] ** 1.5  # which keeps the area of things in the middle
+    poses = path.world_from_camera @ pose(turn, torch.zeros(3))
+    return replace(path.final(), world_from_camera=poses, intrinsics=intrinsics, subject=path.subject_position)

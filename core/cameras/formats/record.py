@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import torch
 
 from ...errors import DollyLoopError, check_frames
-from ..geometry import Size
+from ..geometry import Size, invert
 from ..path import CameraPath
 
 FLIP = np.diag([1.0, -1.0, -1.0, 1.0])  # between OpenCV's axes and OpenGL's, either way
@@ -96,8 +97,7 @@ def poses_from(rotations: np.ndarray, positions: np.ndarray) -> np.ndarray:  # (
 
 
 def inverted(poses: np.ndarray) -> np.ndarray:  # (T, 3 or 4, 4), rigid
-    rotations = poses[:, :3, :3].swapaxes(1, 2)
-    return poses_from(rotations, -(rotations @ poses[:, :3, 3:])[..., 0])
+    return invert(torch.tensor(poses)).numpy()
 
 
 def poses_from_rows(matrices: Any, where: Where = "frame {}".format) -> np.ndarray:

@@ -11,11 +11,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..cameras.geometry import Size, invert
+from ..cameras.geometry import invert
 from ..cameras.path import CameraPath
+from ..depth.disparity import disparity_of
 from ..files.video import to_bytes
-from ..scene.filters import resize
-from ..scene.view import View, inverse_depth
+from ..filters import resize, size_of, within
+from ..scene.scene import Scene
+from ..scene.view import View
 from ..stitching.windows import plan_windows
 
 _MAX_VIEWS = 6
@@ -23,17 +25,17 @@ _PICTURE_SIDE = 1024
 _DEPTH_SIDE = 320
 
 
-class Sketch(NamedTuple):
+class Preview(NamedTuple):
     path: CameraPath
-    views: Sequence[View] = ()
+    scene: Scene
     chunks: Sequence[int] = ()  # the frames at which one chunk ends and the next starts
     links: Sequence[tuple[int, int]] = ()  # frames that stitching ties together
 
-    def relative(self) -> "Sketch":
+    def relative(self) -> "Preview":
         """The same in the first camera's axes, which the floor and the views from above and the side go by."""
         first_from_world = invert(self.path.world_from_camera[0])
-        views = [replace(view, world_from_camera=first_from_world @ view.world_from_camera) for view in self.views]
-        return self._replace(path=self.path.relative(), views=views)
+        views = [replace(view, world_from_camera=first_from_world @ view.world_from_camera) for view in self.scene]
+        return self._replace(path=self.path.relative(), scene=replace(self.scene, views=tuple(views)))
 
 
 def loop_links(path: CameraPath) -> list[tuple[int, int]]:
@@ -45,35 +47,38 @@ def loop_links(path: CameraPath) -> list[tuple[int, int]]:
     return sorted({jump for jump in jumps if jump and jump[1] < len(path)})
 
 
-def few_views(views: Sequence[View]) -> list[View]:
-    """The first view and an even choice of the others."""
+def few_views(views: Sequence[View]) -> dict[int, View]:
+    """The first view and an even choice of the others, by their numbers."""
     chosen = torch.linspace(0, max(len(views) - 1, 0), min(len(views), _MAX_VIEWS)).round().long()
-    return [views[index] for index in chosen.tolist()]
+    return {index: views[index] for index in chosen.tolist()}
 
 
 def coarse(view: View, side: int = _DEPTH_SIDE) -> View:
-    size = _within(view.size, side)
-    return replace(view, image=resize(view.image, size).cpu(), depth=resize(view.depth, size, "nearest-exact").cpu())
+    """A small copy on the CPU, whose depth is unknown where the view adds nothing."""
+    small = view.resized(within(view.size, side))
+    depth = small.depth if small.mask is None else small.depth.where(small.mask, torch.nan)
+    return replace(small, image=small.image.cpu(), depth=depth.cpu(), mask=None)
 
 
 def as_shown(pictures: Tensor) -> Tensor:  # (..., H, W)
     """No larger than the viewer shows them."""
-    return resize(pictures, _within((pictures.shape[-2], pictures.shape[-1]), _PICTURE_SIDE))
+    return resize(pictures, within(size_of(pictures), _PICTURE_SIDE))
 
 
-def write_sketch(sketch: Sketch, folder: Path) -> dict[str, Any]:
+def write_preview(preview: Preview, folder: Path) -> dict[str, Any]:
     """Write the files that web/viewer/data.js fetches, and return the message that names them."""
-    sketch = sketch.relative()
-    path, stem = sketch.path, f"dollyloop_{uuid.uuid4().hex}"
+    preview = preview.relative()
+    path, stem = preview.path, f"dollyloop_{uuid.uuid4().hex}"
     folder.mkdir(parents=True, exist_ok=True)
     numbers, views = [_numbers(path)], []
-    for index, view in enumerate(few_views(sketch.views)):
+    for index, view in few_views(preview.scene).items():
         picture, depth = f"{stem}_{index}.jpg", coarse(view).depth
         pixels = to_bytes(as_shown(view.image))
         Image.fromarray(pixels.numpy()).save(folder / picture, quality=90)
         shape = dict(zip(("height", "width"), depth.shape))
-        views.append({"picture": picture, "offset": sum(map(len, numbers)), "frame": view.frame, **shape})
-        numbers += [_numbers(view.camera), inverse_depth(depth).flatten()]
+        frame = index if preview.scene.is_clip else None
+        views.append({"picture": picture, "offset": sum(map(len, numbers)), "frame": frame, **shape})
+        numbers += [_numbers(view.camera), disparity_of(depth).flatten()]
     (folder / f"{stem}.bin").write_bytes(torch.cat(numbers).numpy().astype("<f4").tobytes())
     return {
         "numbers": f"{stem}.bin",
@@ -82,16 +87,11 @@ def write_sketch(sketch: Sketch, folder: Path) -> dict[str, Any]:
         "fps": path.fps,
         "focus": path.focus,
         "loop": path.closure is not None,
-        "chunks": list(sketch.chunks),
-        "links": list(sketch.links),
+        "chunks": list(preview.chunks),
+        "links": list(preview.links),
     }
 
 
 def _numbers(path: CameraPath) -> Tensor:  # (16 T,): each 3x4 pose by rows, then fx, fy, cx, cy
     lenses = path.intrinsics[:, [0, 1, 0, 1], [0, 1, 2, 2]]
     return torch.cat([path.world_from_camera[:, :3].flatten(1), lenses], 1).flatten()
-
-
-def _within(size: Size, side: int) -> Size:
-    shrink = min(side / max(size), 1)
-    return max(round(size[0] * shrink), 1), max(round(size[1] * shrink), 1)

@@ -3,8 +3,14 @@
 import torch
 from torch import Tensor
 
-from .filters import blur, dilate, erode, halve, resize
-from .layers import FAR
+from ..filters import blur as _blur
+from ..filters import dilate, erode, resize
+from .disparity import FAR
+
+
+def blur(values: Tensor, passes: int) -> Tensor:
+    return _blur(values, (max(passes, 0.1) / 2) ** 0.5)
+
 
 _NETWORK_SIDE = 384  # depth networks see about this many pixels across the shorter side, so ramps scale with the image
 _LOWEST_STEP = 0.06  # of the inverse depth
@@ -45,7 +51,7 @@ def _snapped(inverse: Tensor, image: Tensor) -> Tensor:
     for side in (place, 1 - place):
         weight = ((side - 0.75) * 4).clamp(min=1e-4)
         sums = torch.cat([image * weight, weight[None]])
-        sums = resize(blur(halve(halve(sums)), round(3 * scale**2)), size)
+        sums = resize(blur(resize(sums, (-(-size[0] // 4), -(-size[1] // 4))), round(3 * scale**2)), size)
         sides.append(sums[:3] / sums[3:])
     contrast = sides[0] - sides[1]
     likeness = ((image - (sides[0] + sides[1]) / 2) * contrast).sum(0) / (contrast.square().sum(0) + 0.02)

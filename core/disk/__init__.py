@@ -1,0 +1,1 @@
+"""Writing files and folders so that nothing of the user's is ever lost."""

@@ -1,0 +1,106 @@
+"""Growing a scene along a path: look from where most is unknown, have it filled, and keep the fill."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..cameras.limits import Limits, motion_costs
+from ..cameras.path import CameraPath
+from ..errors import DollyLoopError
+from ..filters import dilate, within
+from ..scene.patching import overlap_for, with_patch
+from ..scene.scene import Scene
+from ..scene.view import View
+from ..scene.warp import warp, warp_batches
+from ..seeds import keyed_seed
+
+SURVEY_SIDE = 256  # of the small frames in which holes are counted
+_PROBES = 8  # cameras looked at in a stretch
+_CLOSE_CALL = 0.9  # the last camera starts the next stretch, so it wins if it sees this much of the most
+# One camera sees into most of the holes that this much motion opens.
+_STRETCH = Limits(degrees=20, travel=0.35, rise=0.25)
+
+
+class Filler(Protocol):
+    def __call__(self, image: Tensor, holes: Tensor, depth: Tensor, seed: int) -> tuple[Tensor, Tensor]:
+        """Invent the `holes` (H, W) of `image` (3, H, W). Returns the whole picture and its (H, W) depth.
+
+        In the holes, the picture and the `depth` that come in are a plain guess: that of the surface behind.
+        """
+
+
+class Growth(NamedTuple):
+    """How eagerly a scene is grown, which depends on what its filler costs."""
+
+    worth: tuple[float, ...]  # the unknown share of a frame that earns a first fill in each stretch, a second...
+    overscan: float = 0.0  # how much wider than the frame to fill on each side, for the frames nearby
+
+
+def grow(
+    views: Sequence[View],
+    path: CameraPath,
+    filler: Filler,
+    growth: Growth,
+    *,
+    seed: int = 0,
+    on_stretch: Callable[[], object] | None = None,
+) -> Scene:
+    """The scene with patches for what `path` uncovers. `on_stretch` is called after each of its `stretches`."""
+    scene = Scene.of(views)
+    if scene.is_clip:
+        raise DollyLoopError("The scene is a clip, whose holes change with every frame; connect it to Splat Warp.")
+    path = scene.bound(path)
+    for index, frames in enumerate(stretches(path)):
+        for attempt, worth in enumerate(growth.worth):
+            camera, share = farthest_view(scene, path[frames])
+            if share < worth:
+                break
+            scene = _filled(scene, camera, filler, growth.overscan, keyed_seed(seed, "fill", index, attempt))
+        if on_stretch:
+            on_stretch()
+    return scene
+
+
+def stretches(path: CameraPath) -> tuple[Tensor, ...]:
+    """The path's frames, in runs of limited motion."""
+    travelled = F.pad(motion_costs(path, _STRETCH).cumsum(0), (1, 0))
+    counts = (travelled - 1e-3).ceil().clamp(min=1).unique_consecutive(return_counts=True)[1]
+    return torch.arange(len(path)).split(counts.tolist())
+
+
+def farthest_view(scene: Scene, path: CameraPath) -> tuple[CameraPath, float]:
+    """The camera of `path` that sees most of what the scene lacks, usually its last, and its unknown share."""
+    cameras = scene.bound(path)[probes(len(path))]
+    shares = unknown_shares(scene.at(0), cameras)
+    best = -1 if shares[-1] >= _CLOSE_CALL * shares.max() else int(shares.argmax())
+    return cameras[best], float(shares[best])
+
+
+def probes(count: int) -> Tensor:
+    return torch.linspace(0, count - 1, min(count, _PROBES)).round().long()
+
+
+def unknown_shares(scene: Scene, path: CameraPath) -> Tensor:  # (T,)
+    path = scene.bound(path)
+    frames = warp_batches(scene, path, size=within(path.frame_size, SURVEY_SIDE))
+    return torch.cat([1 - each.visible.float().mean((1, 2)).cpu() for each in frames])
+
+
+def _filled(scene: Scene, camera: CameraPath, filler: Filler, overscan: float, seed: int) -> Scene:
+    assert camera.framing is not None
+    height, width = camera.framing.size
+    size = (height + 2 * round(height * overscan), width + 2 * round(width * overscan))
+    x, y = width / size[1], height / size[0]
+    wider = torch.tensor([[x, 0, (1 - x) / 2], [0, y, (1 - y) / 2], [0, 0, 1]])
+    camera = replace(camera, intrinsics=wider @ camera.intrinsics, framing=replace(camera.framing, size=size))
+    seen = warp(scene, camera)
+    # The holes reach under the outlines around them, where the guess is again the surface behind.
+    overlap = overlap_for(size)
+    holes = dilate(~seen.visible[0], overlap)
+    behind = dilate(seen.depth[0].masked_fill(seen.visible[0], 0), overlap).maximum(seen.depth[0])
+    depth = behind.where(holes & seen.visible[0], seen.depth[0])
+    return with_patch(scene, camera, *filler(seen.image[0], holes, depth, seed), seen)

@@ -1,0 +1,177 @@
+"""Giving a smooth fill the texture of its own surface (Wexler et al. 2007, searched as in Barnes et al.'s PatchMatch).
+
+A patch may only come from near by, and from the depth that it is put at. So nothing of the foreground is ever copied.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..kernels import kernel, part, unsigned
+
+_STRIDE = 4
+_PATCH = 2 * _STRIDE
+_COARSEST = 160  # pixels on the shorter side; at a coarser level a patch would hold a whole object, and clone it
+_REACH = 1 / 6  # of the shorter side: how far from the nearest known pixel a patch may come
+_SAME_DEPTH = 0.06  # the difference of log disparity within one surface
+_DEPTH_DRIFT = 0.5  # and how much more for each shorter side of distance, since surfaces slope
+_GUESSED = 0.35  # the weight of a pixel of the hole, where a known one has 1
+_FOLLOWING = 0.9  # a neighbour's offset counts as this much better: coherent pieces stay sharp where they overlap
+_WINDOW = (0.02, 0.3, 0.7, 0.98, 0.98, 0.7, 0.3, 0.02)  # a patch's weight along each side; overlapping ones sum to 1
+_GUESSES = 6
+_ROUNDS = 3  # of searching and voting at each level
+
+
+class _Level(NamedTuple):
+    """One level of the pyramid, padded so that every patch lies inside it."""
+
+    color: np.ndarray  # (H, W, 3)
+    holes: np.ndarray
+    usable: np.ndarray  # the known pixels that may be copied, and compared with
+    depth: np.ndarray  # the logarithm of disparity
+
+
+def add_texture(guide: np.ndarray, holes: np.ndarray, usable: np.ndarray, depth: np.ndarray, seed: int) -> np.ndarray:
+    """`guide` (H, W, 3) with its `holes` rebuilt from patches of the `usable` pixels. `depth` is log disparity."""
+    (height, width), halvings = holes.shape, max(int(math.log2(min(holes.shape) / _COARSEST)), 0)
+    rim = _STRIDE << halvings
+    padding = ((rim, rim + -height % rim), (rim, rim + -width % rim))
+    color, depth = np.pad(guide, (*padding, (0, 0)), "edge"), np.pad(depth, padding, "edge")
+    levels = [_Level(color, np.pad(holes, padding), np.pad(usable, padding), depth)]
+    for _ in range(halvings):
+        levels.append(_halved(levels[-1]))
+
+    random, offsets = np.random.default_rng(seed), None
+    for level in reversed(levels):
+        sources = _whole_patches(level.usable)
+        targets = ~_whole_patches(~level.holes)[:-_STRIDE:_STRIDE, :-_STRIDE:_STRIDE]
+        if offsets is None:
+            offsets = np.zeros((*targets.shape, 2), np.int32)
+        else:
+            offsets = 2 * np.pad(offsets.repeat(2, 0).repeat(2, 1), ((0, 1), (0, 1), (0, 0)), "edge")
+        if sources.any():
+            nearest = _nearest(sources)
+            for turn in range(_ROUNDS):
+                _search(level, sources, targets, nearest, offsets, random, turn % 2 == 1)
+                _vote(level, offsets)
+    return levels[0].color[rim : rim + height, rim : rim + width]
+
+
+def _halved(level: _Level) -> _Level:
+    color, holes, usable = (
+        cv2.resize(each.astype(np.float32), None, None, 0.5, 0.5, cv2.INTER_AREA) for each in level[:3]
+    )
+    return _Level(color, holes > 0, usable == 1, level.depth[::2, ::2].copy())
+
+
+def _whole_patches(mask: np.ndarray) -> np.ndarray:
+    """The top left corners of the patches that lie wholly in `mask`."""
+    square = np.ones((_PATCH, _PATCH), np.uint8)
+    return cv2.erode(mask.view(np.uint8), square, None, (0, 0), 1, cv2.BORDER_CONSTANT, (0,)) > 0
+
+
+def _nearest(sources: np.ndarray) -> np.ndarray:  # (rows, columns, 2)
+    """The row and column of the source that is nearest to each target patch."""
+    _, labels = cv2.distanceTransformWithLabels(
+        (~sources).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return np.argwhere(sources)[labels[::_STRIDE, ::_STRIDE] - 1]
+
+
+@kernel
+def _search(
+    level: _Level,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    nearest: np.ndarray,
+    offsets: np.ndarray,
+    random: np.random.Generator,
+    backwards: bool,
+) -> None:
+    """Improve each target's offset to a source. One that finds none gets the offset 0."""
+    color, holes, usable, depth = level
+    (rows, columns), (height, width) = targets.shape, holes.shape
+    weights, reach = np.empty((_PATCH, _PATCH), np.float32), _REACH * min(height, width)
+    for step in range(rows * columns):
+        row, column = divmod(rows * columns - 1 - step if backwards else step, columns)
+        if not targets[row, column]:
+            continue
+        top, left = row * _STRIDE, column * _STRIDE
+        own_depth = _weigh(weights, holes, usable, depth, top, left)
+        home_down, home_right = nearest[row, column, 0] - top, nearest[row, column, 1] - left
+        least, best_down, best_right = np.inf, 0, 0
+        for attempt in range(5 + 2 * _GUESSES):
+            handicap = 1.0
+            if attempt < 5:  # its own offset, and its neighbours'
+                other_row = min(max(row + (0, -1, 1, 0, 0)[attempt], 0), rows - 1)
+                other_column = min(max(column + (0, 0, 0, -1, 1)[attempt], 0), columns - 1)
+                down, right, handicap = (
+                    offsets[other_row, other_column, 0],
+                    offsets[other_row, other_column, 1],
+                    _FOLLOWING,
+                )
+            else:  # at random, closer and closer to the nearest source and to the best so far
+                radius = reach / 2 ** ((attempt - 5) // 2)
+                down, right = (
+                    (best_down, best_right) if attempt % 2 == 0 and least < np.inf else (home_down, home_right)
+                )
+                down, right = (
+                    down + round(radius * (2 * random.random() - 1)),
+                    right + round(radius * (2 * random.random() - 1)),
+                )
+            y, x, distance = top + down, left + right, math.hypot(down, right)
+            if not (0 <= y < height and 0 <= x < width and sources[y, x]) or distance > reach + math.hypot(
+                home_down, home_right
+            ):
+                continue
+            if abs(depth[y + _STRIDE, x + _STRIDE] - own_depth) > _SAME_DEPTH + _DEPTH_DRIFT * distance / min(
+                height, width
+            ):
+                continue
+            cost = handicap * _difference(color, weights, top, left, y, x)
+            if cost < least:
+                least, best_down, best_right = cost, down, right
+        offsets[row, column, 0], offsets[row, column, 1] = best_down, best_right
+
+
+@part
+def _weigh(weights: np.ndarray, holes: np.ndarray, usable: np.ndarray, depth: np.ndarray, top: int, left: int) -> float:
+    """Set how much each pixel of a target counts, which is nothing on another surface. Returns the hole's depth."""
+    total = count = 0.0
+    for y in range(top, top + _PATCH):
+        for x in range(left, left + _PATCH):
+            total, count = total + holes[y, x] * depth[y, x], count + holes[y, x]
+    for y in range(top, top + _PATCH):
+        for x in range(left, left + _PATCH):
+            is_own = usable[y, x] and abs(depth[y, x] - total / count) < _SAME_DEPTH
+            weights[y - top, x - left] = _GUESSED if holes[y, x] else is_own
+    return total / count
+
+
+@part
+def _difference(color: np.ndarray, weights: np.ndarray, top: int, left: int, y: int, x: int) -> float:
+    total = np.float32(0)
+    for down in range(_PATCH):
+        for right in range(_PATCH):
+            for channel in range(3):
+                ours = color[unsigned(top + down), unsigned(left + right), channel]
+                total += weights[down, right] * (color[unsigned(y + down), unsigned(x + right), channel] - ours) ** 2
+    return total
+
+
+@kernel
+def _vote(level: _Level, offsets: np.ndarray) -> None:
+    """Make each pixel of the holes a blend of what the four patches over it propose."""
+    color, holes, _, _ = level
+    for y, x in zip(*np.nonzero(holes)):
+        red = green = blue = 0.0
+        for row in (y // _STRIDE - 1, y // _STRIDE):
+            for column in (x // _STRIDE - 1, x // _STRIDE):
+                weight = _WINDOW[y - row * _STRIDE] * _WINDOW[x - column * _STRIDE]
+                source_y, source_x = y + offsets[row, column, 0], x + offsets[row, column, 1]
+                red += weight * color[source_y, source_x, 0]
+                green += weight * color[source_y, source_x, 1]
+                blue += weight * color[source_y, source_x, 2]
+        color[y, x, 0], color[y, x, 1], color[y, x, 2] = red, green, blue

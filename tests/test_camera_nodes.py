@@ -22,6 +22,10 @@ from support.nodes import ours
 from support.raycast import Room, psnr
 
 
+def cameras_of(probed):
+    return CameraPath(probed["world_from_camera"], probed["intrinsics"])
+
+
 def load(comfy, path, name="cameras/path.npz", **options):
     save_path(path, comfy.input / name)
     return node("DollyLoopLoadCameraPath", file=name, **options)
@@ -43,7 +47,7 @@ def test_load_says_what_it_assumed_and_notices_a_changed_file(comfy):
     name = comfy.put_input("cameras/prise é.CHAN", samples.chan("zxy").encode())
     loader = node("DollyLoopLoadCameraPath", file=name, rotation_order="zxy", first_frame=2, last_frame=5)
     path, notes = comfy.values(loader, loader[1])
-    samples.assert_is_the_move(CameraPath(**path), slice(2, 6))
+    samples.assert_is_the_move(cameras_of(path), slice(2, 6))
     assert "rotation order zxy" in notes
     assert loader.id in comfy.run(node("TestProbe", value=loader)).cached
     comfy.put_input(name, b"1 0 0 0 0 0 0\n")
@@ -86,9 +90,9 @@ def test_a_folder_of_matrices_is_listed_once_and_watched(comfy):
     info = comfy.request("/object_info/DollyLoopLoadCameraPath")["DollyLoopLoadCameraPath"]
     assert [name for name in info["input"]["required"]["file"][1]["options"] if "scan" in name] == ["cameras/scan/pose"]
     loader = node("DollyLoopLoadCameraPath", file="cameras/scan")
-    samples.assert_is_the_move(CameraPath(**comfy.value(loader)))
+    samples.assert_is_the_move(cameras_of(comfy.value(loader)))
     comfy.put_input("cameras/scan/pose/11.txt", samples.matrix(samples.POSES[0]).encode())
-    samples.assert_is_the_move(CameraPath(**comfy.value(loader)), [*range(11), 0])
+    samples.assert_is_the_move(cameras_of(comfy.value(loader)), [*range(11), 0])
 
 
 def test_a_second_photo_stands_at_the_first_camera_of_a_trimmed_file(comfy):
@@ -135,7 +139,7 @@ def test_a_chan_is_saved_for_the_program_that_is_named(comfy, format, widgets, o
 
 def test_load_takes_a_chan_as_nukes_when_told(comfy):
     name = comfy.put_input("cameras/tracked.chan", samples.chan("zxy").encode())
-    samples.assert_is_the_move(CameraPath(**comfy.value(ours(comfy, "LoadCameraPath", file=name, chan="nuke"))))
+    samples.assert_is_the_move(cameras_of(comfy.value(ours(comfy, "LoadCameraPath", file=name, chan="nuke"))))
 
 
 def test_a_saver_that_runs_again_writes_what_it_names(comfy):

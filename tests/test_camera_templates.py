@@ -11,8 +11,9 @@ import torch
 
 from dollyloop.core.cameras.formats import load_path
 from dollyloop.core.files.footage import read_video
-from dollyloop.core.preview.picture import draw_sketch
-from dollyloop.core.preview.sketch import Sketch
+from dollyloop.core.preview.data import Preview
+from dollyloop.core.preview.picture import draw_preview
+from dollyloop.core.scene.scene import Scene
 from support import camera_samples as samples
 from support.comfy import api_twin, nodes_of
 from support.comfy_source import CHECKOUT
@@ -78,7 +79,7 @@ def test_a_path_is_exported_with_no_model(comfy):
     assert (len(path), path.focus) == (53, 4)
     assert torch.dist(path.positions[-1], path.subject_position).round(decimals=4) == 3
     assert result.images().shape == (1, 3, 512, 1024)
-    assert likeness(result.images()[0], draw_sketch(Sketch(path))) > 0.9
+    assert likeness(result.images()[0], draw_preview(Preview(path, Scene()))) > 0.9
 
 
 def test_the_manuals_headless_script(comfy, tmp_path):

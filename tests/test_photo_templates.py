@@ -5,8 +5,9 @@ import math
 import pytest
 import torch
 
-from dollyloop.core import frame_photo, parse_moves, read_photo, score_video
+from dollyloop.core import parse_moves, score_video
 from support.comfy import ComfyError, api_twin, node, nodes_of
+from support.every_node import sample_photo
 from support.motion import COFFEE, assert_pans_right, travel
 from support.nodes import edit, ours, path_node, tiny_template
 from support.raycast import psnr
@@ -25,8 +26,9 @@ def small(comfy, name, frames, degrees, **begin):
 
 
 def starts_on_the_photo(video):
-    photo = frame_photo(read_photo(COFFEE).image, parse_moves("hold"), video.shape[2:])[0]
-    return psnr(video[0], photo) > 23  # through the stock encoder, at its default quality
+    return (
+        psnr(video[0], sample_photo(video.shape[2:])) > 23
+    )  # through the stock encoder, at its default quality
 
 
 def test_the_draft_with_the_real_zoedepth(comfy):

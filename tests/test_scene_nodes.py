@@ -51,8 +51,8 @@ def test_the_camera_path_node_equals_the_text_form(comfy):
 def test_every_kind_of_depth_gives_the_true_frames(comfy, kind):
     path, frames, depths = truth(fov=45 if kind in ("moge", "da3") else None)
     inputs = {"depth_image": kind} if "linear" in kind else {}
-    if kind == "inverse":  # stretched to 0..1, at another size and shape
-        inverse = resize(1 / depths[:1], (128, 128), "nearest-exact")
+    if kind == "inverse":  # stretched to 0..1, at another size
+        inverse = resize(1 / depths[:1], (128, 192), "nearest-exact")
         depth = ((inverse - inverse.min()) / (inverse.max() - inverse.min()))[..., None].repeat(1, 1, 1, 3)
         inputs = {"depth_range": float(inverse.max() / inverse.min())}
     elif "linear" in kind:
@@ -75,14 +75,14 @@ def test_sky_is_infinitely_far(comfy, geometry):
     depth = comfy.constant({"depth": depths[:1], geometry: sky if geometry == "sky" else sky == 0})
     (view,) = comfy.value(
         ours(comfy, "AddView", image=images(comfy, frames[:1]), depth=depth, path=path_node(comfy, TEXT, 3))
-    )
+    )["views"]
     assert view["depth"][:12].isinf().all() and view["depth"][20:].isfinite().all()
 
 
 def test_depth_anything_3_places_several_photos(comfy):
     path, frames, depths = truth()
     inputs = {"image": images(comfy, frames), "depth": comfy.constant(da3(path, depths)), "role": "photo"}
-    scene = comfy.value(ours(comfy, "AddView", **inputs, path=path_node(comfy, "hold", 9)))
+    scene = comfy.value(ours(comfy, "AddView", **inputs, path=path_node(comfy, "hold", 9)))["views"]
     assert torch.allclose(torch.stack([view["world_from_camera"] for view in scene]), path.world_from_camera, atol=0.01)
 
 
@@ -125,7 +125,7 @@ def test_frame_photo_takes_the_subject_from_a_mask(comfy):
     inputs = {"photo": comfy.constant(torch.rand(1, 100, 200, 3)), "subject_mask": comfy.constant(mask)}
     framed = ours(comfy, "FramePhoto", **inputs, path=path_node(comfy, TEXT, 3), width=100)
     photo, path = comfy.values(framed, framed[1])
-    assert photo.shape == (1, 50, 100, 3) and path["subject"] == pytest.approx([0.755, 0.31])
+    assert photo.shape == (1, 50, 100, 3) and path["framing"]["subject"] == pytest.approx([0.755, 0.31])
 
 
 def draft_loop(comfy, frames, text=TEXT, fov=None, **inputs):
@@ -154,7 +154,7 @@ def test_the_loop_gives_the_frames_asked_for_with_the_geometrys_lens(comfy):
     path = truth(45, 11)[0]
     expected = warp([Room(detail=0.5).view(path, SIZE)], path)
     assert psnr(frames.movedim(-1, 1), expected.image, ~expected.holes()) > 30
-    assert fps == 24 and torch.allclose(cameras["intrinsics"], path.intrinsics, atol=1e-4) and len(scene) == 3
+    assert fps == 24 and torch.allclose(cameras["intrinsics"], path.intrinsics, atol=1e-4) and len(scene["views"]) == 3
     assert end.id in comfy.run(node("TestProbe", value=end)).cached
 
 

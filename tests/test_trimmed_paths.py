@@ -16,8 +16,8 @@ from dollyloop.core import (
     stitch,
     warp,
 )
-from dollyloop.core.preview.picture import draw_sketch
-from dollyloop.core.preview.sketch import Sketch, write_sketch
+from dollyloop.core.preview.data import Preview, write_preview
+from dollyloop.core.preview.picture import draw_preview
 from support.plain_dfot import twins
 from support.raycast import Room, psnr
 
@@ -68,9 +68,9 @@ def test_stitching_gives_the_same_video(trimmed):
 
 def test_the_previews_show_it_level(trimmed, tmp_path):
     path = trimmed("orbit left 30", 5)
-    sketches = [Sketch(each, scene) for scene, each in (scene_at(path), scene_at(path.relative()))]
-    assert psnr(*map(draw_sketch, sketches)) > 30
-    numbers = [np.fromfile(tmp_path / write_sketch(sketch, tmp_path)["numbers"], "<f4") for sketch in sketches]
+    previews = [Preview(each, scene) for scene, each in (scene_at(path), scene_at(path.relative()))]
+    assert psnr(*map(draw_preview, previews)) > 30
+    numbers = [np.fromfile(tmp_path / write_preview(each, tmp_path)["numbers"], "<f4") for each in previews]
     np.testing.assert_allclose(*numbers, atol=1e-3)
 
 

@@ -9,6 +9,7 @@ import torch
 
 from dollyloop import core
 from dollyloop.core.devices import pick_device
+from dollyloop.core.preview.data import Preview
 from dollyloop.core.preview.picture import draw_preview
 from dollyloop.core.smallstep.survey import survey
 from support.every_node import MOVE, sample_photo

@@ -108,7 +108,8 @@ def parse_keyframes(text: str, frames: int, *, fps: float = DEFAULT_FPS) -> Came
         )
     poses, zooms = play_keys(keys, frames, loop=loop)
     focus = _number(state.get("focus", DEFAULT_FOCUS), "focus of the keyframes", 1e-6, 1e6)
-    path = CameraPath(invert(poses[0]) @ poses, zoomed(lens(DEFAULT_FOCAL), zooms), fps=fps, focus=focus, designed=True)
+    lenses = zoomed(lens(DEFAULT_FOCAL), zooms / zooms[0])
+    path = CameraPath(invert(poses[0]) @ poses, lenses, fps=fps, focus=focus, designed=True)
     fov = state.get("fov")
     path = path.with_focal(None if fov is None else focal_from_fov(_number(fov, "fov of the keyframes", 1, 170)))
     return replace(path, closure=torch.eye(4)) if loop else path

@@ -188,5 +188,8 @@ class Move(CameraPath):
         return self.photo_focal is not None
 
     def with_focal(self, focal: float | None) -> "Move":
-        intrinsics = zoomed(lens(focal or DEFAULT_FOCAL), self.zoom)
+        # A window's lens goes with its framing. Any other keeps its shape, which a camera file may have given it.
+        intrinsics = zoomed(lens(DEFAULT_FOCAL), self.zoom) if self.framing else self.intrinsics.clone()
+        if focal is not None:
+            intrinsics[:, :2, :2] *= focal * float(self.zoom[0]) / focal_of(intrinsics[0])
         return replace(self, intrinsics=intrinsics, photo_focal=focal, framing=None)

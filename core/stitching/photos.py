@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from ..cameras.binding import framed
-from ..cameras.framing import Framing, cover_scale
+from ..cameras.framing import Framing
 from ..cameras.geometry import Size
 from ..cameras.path import CameraPath
 from ..depth.sources import Depth
@@ -56,7 +56,7 @@ def pin_photos(pins: Sequence[Pin], path: CameraPath, size: Size, *, hold: float
     images = [_covering(pin.image, size) for pin in pins]
     if pins and not path.lens_given and (focal := pins[0].focal or (pins[0].depth and pins[0].depth.focal)):
         zoom = float(path.intrinsics[pins[0].frame, 0, 0] / path.intrinsics[0, 0, 0])
-        path = path.with_focal(focal * max(images[0].shape[1:]) / max(size) / zoom)
+        path = path.fitted(size).with_focal(focal * max(images[0].shape[1:]) / max(size) / zoom)
     path = replace(path.final(), framing=None).fitted(size)
     given = {pin.frame: first_frame(image, Framing(size_of(image), size)) for pin, image in zip(pins, images)}
     if not pins or not hold:
@@ -95,7 +95,7 @@ def _covering(image: Tensor, size: Size) -> Tensor:
             f"The photo is {image.shape[2]}x{image.shape[1]}, but one side may be at most {_WIDEST} times the other; "
             "crop it."
         )
-    scale = cover_scale(size_of(image), size)
+    scale = max(side / own for side, own in zip(size, size_of(image)))
     height, width = (side + 2 * round((own * scale - side) / 2) for side, own in zip(size, image.shape[1:]))
     return resize(image.float().cpu(), (height, width), "bicubic").clamp(0, 1)
 

@@ -31,16 +31,17 @@ def pack_folder():
     return Path(sys.modules[our_nodes()["DollyLoopSplatWarp"].__module__].__file__).parents[1]
 
 
-def leaves(value):
-    """Everything that a value holds. Of a MODEL, that is its patches."""
+def leaves(value, caches=False):
+    """Everything that a value holds, and with `caches` what it has worked out too. Of a MODEL, that is its patches."""
     if dataclasses.is_dataclass(value):
-        value = vars(value)
+        given = {field.name for field in dataclasses.fields(value) if field.init}
+        value = {name: each for name, each in vars(value).items() if caches or name in given}
     elif hasattr(value, "model_options"):
         value = [value.model_options, value.object_patches, value.patches]
     if isinstance(value, dict | list | tuple):
         yield len(value)
         for each in value.values() if isinstance(value, dict) else value:
-            yield from leaves(each)
+            yield from leaves(each, caches)
     else:
         yield value
 
@@ -53,7 +54,7 @@ def digest(value):
 
 
 def bytes_held(value):
-    storages = [each.untyped_storage() for each in leaves(value) if isinstance(each, torch.Tensor)]
+    storages = [each.untyped_storage() for each in leaves(value, caches=True) if isinstance(each, torch.Tensor)]
     return sum({each.data_ptr(): each.nbytes() for each in storages}.values())
 
 

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from dollyloop.core import frame_photo, parse_moves, read_photo, save_path
+from dollyloop.core.scene.framing import first_frame
 
 from .comfy import node
 from .comfy_source import CHECKOUT
@@ -14,7 +15,8 @@ MOVE = "orbit left 12"
 
 
 def sample_photo(size):  # (3, H, W)
-    return frame_photo(read_photo(CHECKOUT / "examples" / "coffee.jpg").image, parse_moves("hold"), size)[0]
+    photo, path = frame_photo(read_photo(CHECKOUT / "examples" / "coffee.jpg").image, parse_moves("hold"), size)
+    return first_frame(photo, path.framing)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ _REACH = 1 / 6  # of the shorter side: how far from the nearest known pixel a pa
 _SAME_DEPTH = 0.06  # the difference of log disparity within one surface
 _DEPTH_DRIFT = 0.5  # and how much more for each shorter side of distance, since surfaces slope
 _GUESSED = 0.35  # the weight of a pixel of the hole, where a known one has 1
-_FOLLOWING = 0.9  # a neighbour's offset counts as this much better: coherent pieces stay sharp where they overlap
+_FOLLOWING = 0.5  # a neighbour's offset counts as this much better: coherent pieces stay sharp where they overlap
 _WINDOW = (0.02, 0.3, 0.7, 0.98, 0.98, 0.7, 0.3, 0.02)  # a patch's weight along each side; overlapping ones sum to 1
 _GUESSES = 6
 _ROUNDS = 3  # of searching and voting at each level
@@ -77,7 +77,7 @@ def _nearest(sources: np.ndarray) -> np.ndarray:  # (rows, columns, 2)
     _, labels = cv2.distanceTransformWithLabels(
         (~sources).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.argwhere(sources)[labels[::_STRIDE, ::_STRIDE] - 1]
+    return np.argwhere(sources)[labels[::_STRIDE, ::_STRIDE].astype(int) - 1]
 
 
 @kernel
@@ -158,7 +158,7 @@ def _difference(color: np.ndarray, weights: np.ndarray, top: int, left: int, y: 
             for channel in range(3):
                 ours = color[unsigned(top + down), unsigned(left + right), channel]
                 total += weights[down, right] * (color[unsigned(y + down), unsigned(x + right), channel] - ours) ** 2
-    return total
+    return float(total)
 
 
 @kernel

@@ -65,7 +65,7 @@ def spread(values: Tensor, weight: Tensor) -> Tensor:  # (C, H, W), (H, W) in 0.
 
 def pull_push(values: np.ndarray, weight: np.ndarray) -> np.ndarray:  # (H, W, C), (H, W) in 0..1
     """`spread` on arrays, by the pyramid of Gortler et al. 1996."""
-    levels = [np.dstack([values * weight[..., None], weight]).astype(np.float32)]
+    levels: list[np.ndarray] = [np.dstack([values * weight[..., None], weight]).astype(np.float32)]
     while max(levels[-1].shape[:2]) > 1:
         sums = 4 * cv2.pyrDown(levels[-1])
         levels.append(sums / np.maximum(sums[..., -1:], 1))

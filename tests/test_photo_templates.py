@@ -8,7 +8,7 @@ import torch
 from dollyloop.core import parse_moves, score_video
 from support.comfy import ComfyError, api_twin, node, nodes_of
 from support.every_node import sample_photo
-from support.motion import COFFEE, assert_pans_right, travel
+from support.motion import COFFEE, DEFAULT_FOCAL, assert_pans_right, travel
 from support.nodes import edit, ours, path_node, tiny_template
 from support.raycast import psnr
 
@@ -26,9 +26,7 @@ def small(comfy, name, frames, degrees, **begin):
 
 
 def starts_on_the_photo(video):
-    return (
-        psnr(video[0], sample_photo(video.shape[2:])) > 23
-    )  # through the stock encoder, at its default quality
+    return psnr(video[0], sample_photo(video.shape[2:])) > 23  # through the stock encoder, at its default quality
 
 
 def test_the_draft_with_the_real_zoedepth(comfy):
@@ -93,7 +91,7 @@ def test_what_the_networks_refine_is_the_move_through_all_chunks(comfy, name):
     video = comfy.run(prompt).video()
     assert starts_on_the_photo(video)
     for chunk in (video[:5], video[4:]):
-        assert_pans_right(chunk, 8)
+        assert_pans_right(chunk, 8, DEFAULT_FOCAL * 1.5)  # the lens is the whole photo's, which is 3:2
 
 
 def test_the_seed_decides_the_svd_video(comfy):

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .framing import CENTRE, Framing, same_shape
 from .geometry import DEFAULT_FOCAL, Size, crop_lens, lens, steered
-from .path import AnyPath, CameraPath, Move
+from .path import CameraPath, Move
 
 
 def lens_for(focal: float, size: Size) -> Tensor:  # (3, 3)
@@ -15,13 +15,13 @@ def lens_for(focal: float, size: Size) -> Tensor:  # (3, 3)
     return crop_lens(lens(focal), size)
 
 
-def framed(path: AnyPath, framing: Framing, subject: Tensor | None = None) -> AnyPath:
+def framed(path: CameraPath, framing: Framing, subject: Tensor | None = None) -> CameraPath:
     """`path` with frames that are a window on its photo. A move stays one, so a better lens may still arrive.
 
     The photo is taken from the first camera. If it is in a scene already, `subject` is that scene's, in the world.
     """
     if isinstance(path, Move):
-        return _aimed(path, framing, subject)  # type: ignore[return-value]
+        return _aimed(path, framing, subject)
     photo_lenses = _photo_lenses(path, framing)
     subject = _subject_in(path, photo_lenses[0], framing) if subject is None else subject
     return replace(path, intrinsics=framing.frame_from_photo @ photo_lenses, subject=subject, framing=framing)

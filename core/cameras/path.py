@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
@@ -79,13 +79,13 @@ class CameraPath:
         before = times.floor().long().clamp(0, len(self) - 1)
         after = (before + 1).clamp(max=len(self) - 1) if self.closure is None else (before + 1) % len(self)
         share = (times.double() - before).clamp(0, 1)
-        blended = {
+        blended: dict[str, Any] = {
             "world_from_camera": blend_poses(poses[before], torch.cat([poses, after_last[None]])[before + 1], share)
         }
         for name in self._BLENDED:
             values = getattr(self, name)
             blended[name] = values[before].lerp(values[after], share.float().view(-1, *[1] * (values.ndim - 1)))
-        return replace(self, **blended, subject=self.subject_position, closure=None)  # type: ignore[arg-type]
+        return replace(self, **blended, subject=self.subject_position, closure=None)
 
     def resampled(self: AnyPath, frames: int) -> AnyPath:
         """The same motion in another number of frames. The frame rate stays, so the duration changes."""
@@ -96,7 +96,8 @@ class CameraPath:
 
     def followed_by(self: AnyPath, more: AnyPath) -> AnyPath:
         names = ("world_from_camera", *self._BLENDED)
-        return replace(more, **{name: torch.cat([getattr(self, name), getattr(more, name)]) for name in names})  # type: ignore[arg-type]
+        joined: dict[str, Any] = {name: torch.cat([getattr(self, name), getattr(more, name)]) for name in names}
+        return replace(more, **joined)
 
     def relative(self) -> "CameraPath":
         """The same cameras in the first one's axes."""
@@ -124,7 +125,7 @@ class CameraPath:
         """The cameras as they now stand."""
         return CameraPath(**self._as_fields()) if isinstance(self, Move) else self
 
-    def _as_fields(self) -> dict:
+    def _as_fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(CameraPath)}
 
     @property

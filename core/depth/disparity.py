@@ -17,6 +17,7 @@ _STEEPEST = 12.0  # the tangent of the most grazing angle at which neighbouring 
 _HIGHEST_STEP = 0.1  # that limit's cap, for pictures so small that a pixel is a wide angle
 _GAP_RADII = (1, 1, 2, 4)  # gaps up to twice their sum are filled from their far side, and wider ones smoothly
 _ROUGH_SIDE = 256
+_UNKNOWN = torch.finfo(torch.float32).max  # what OpenCV's erosion may make of infinity
 
 
 def disparity_of(depth: Tensor) -> Tensor:
@@ -33,10 +34,10 @@ def completed(disparity: Tensor) -> Tensor:  # (H, W)
     values, gaps = disparity.masked_fill(unknown, torch.inf).cpu().numpy(), np.flatnonzero(unknown.cpu())
     for radius in _GAP_RADII:
         values.flat[gaps] = erode(torch.from_numpy(values), radius).numpy().flat[gaps]
-        gaps = gaps[values.flat[gaps] >= np.finfo(np.float32).max]
+        gaps = gaps[values.flat[gaps] >= _UNKNOWN]
     if len(gaps):
         rough = resize(torch.from_numpy(values), within(size_of(disparity), _ROUGH_SIDE), "nearest-exact")
-        known = rough < np.finfo(np.float32).max
+        known = rough < _UNKNOWN
         smooth = spread(rough.where(known, 0)[None], known.float())[0]
         values.flat[gaps] = resize(smooth, size_of(disparity)).numpy().flat[gaps]
     return torch.from_numpy(values).to(disparity)

@@ -52,8 +52,8 @@ def patch_filler(image: Tensor, holes: Tensor, depth: Tensor, seed: int) -> tupl
     guide = resize(carried[:3], size).where(holes, image)
     level = resize(carried[3], size).where(holes, level)
 
-    textured = add_texture(guide.movedim(0, -1).numpy(), holes.numpy(), usable.numpy(), level.numpy(), seed)
-    textured = torch.from_numpy(textured).movedim(-1, 0)
+    rebuilt = add_texture(guide.movedim(0, -1).numpy(), holes.numpy(), usable.numpy(), level.numpy(), seed)
+    textured = torch.from_numpy(rebuilt).movedim(-1, 0)
     sums = blur(resize(torch.cat([guide - textured, torch.ones(1, *size)]) * (holes | behind), small), _ROUGH)
     filled = textured + resize(sums[:3] / sums[3].clamp(min=1e-6), size) * holes
     new_depth = 1 / ((level.exp() - FAR).clamp(min=0) * typical(1 / depth.cpu()))

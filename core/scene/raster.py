@@ -42,7 +42,7 @@ class Fragments(NamedTuple):
         # Arrays that are whole pages apart compete for the same lines of the cache, which costs 8%.
         count = (pixels + translucent | _PAGE - 1) + _PAGE // 12
         floats, small = np.empty((5, count), np.float32), np.empty((2, count), np.uint8)
-        fragments = cls(*floats, *small, np.empty(count, np.int32))
+        fragments = cls._make([*floats, *small, np.empty(count, np.int32)])
         fragments.priority[:pixels], fragments.following[:pixels] = 0, _END
         return fragments
 

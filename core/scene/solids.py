@@ -88,7 +88,7 @@ def just_before(disparity: Tensor) -> Tensor:
 
 def draw_sides(all_sides: Sequence[Sides], image_from_world: np.ndarray, frame: Size) -> np.ndarray:  # (h, w)
     """In a small picture: the disparity that a surface needs to be seen, and not be hidden by a side."""
-    nearest = np.zeros(within(frame, _SIDE), np.float32)
+    nearest: np.ndarray = np.zeros(within(frame, _SIDE), np.float32)
     for sides in all_sides:
         matrix = image_from_world @ np.linalg.inv(sides.image_from_world.numpy())
         _draw_lines(nearest, sides.front.numpy(), sides.back.numpy(), matrix)

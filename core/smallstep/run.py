@@ -19,7 +19,7 @@ from .chunks import plan_chunks
 from .loop import Loop
 from .refine import Networks, Recipe, refined_chunk
 
-_VIEW_PARTS = ("image", "depth", "world_from_camera", "intrinsics", "mask")
+_VIEW_PARTS = ("image", "depth", "world_from_camera", "intrinsics")
 _OTHER_PHOTO = 0.03  # the difference in rough colour that no resampling makes
 
 
@@ -49,7 +49,7 @@ def run_chunks(
 
 
 def _stored(loop: Loop) -> dict[str, Tensor]:
-    parts = {f"{index}.{part}": getattr(view, part) for index, view in enumerate(loop.scene) for part in _VIEW_PARTS}
+    views = list(enumerate(loop.scene))
     return {
         "index": torch.tensor(loop.index),
         "first_frame": loop.first_frame,
@@ -57,13 +57,17 @@ def _stored(loop: Loop) -> dict[str, Tensor]:
         "intrinsics": loop.path.intrinsics,
         "generations": torch.tensor([view.generation for view in loop.scene]),
         "unit": torch.tensor(loop.scene.unit, dtype=torch.float64),
-    } | {name: part for name, part in parts.items() if part is not None}
+        **{f"{index}.{part}": getattr(view, part) for index, view in views for part in _VIEW_PARTS},
+        **{f"{index}.mask": view.mask for index, view in views if view.mask is not None},
+    }
 
 
 def _restored(loop: Loop, state: dict[str, Tensor], resume: Resume) -> Loop:
     state = {name: tensor.to(loop.photo.device) for name, tensor in state.items()}
     views = tuple(
-        View(**{part: state.get(f"{index}.{part}") for part in _VIEW_PARTS}, generation=generation)  # type: ignore[arg-type]
+        View(
+            *(state[f"{index}.{part}"] for part in _VIEW_PARTS), generation=generation, mask=state.get(f"{index}.mask")
+        )
         for index, generation in enumerate(state["generations"].tolist())
     )
     path = replace(loop.path.final(), world_from_camera=state["world_from_camera"], intrinsics=state["intrinsics"])

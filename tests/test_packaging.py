@@ -22,7 +22,7 @@ HOST = {"comfy", "comfy_api", "comfy_execution", "folder_paths", "nodes", "serve
 
 # A part may import those in the rows above it, and itself.
 LAYERS = [
-    ["core.errors", "core.filters", "core.kernels", "core.seeds"],
+    ["core.errors", "core.filters", "core.kernels", "core.lab", "core.seeds"],
     ["core.devices", "core.disk"],
     ["core.cameras"],
     ["core.depth"],

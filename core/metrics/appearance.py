@@ -5,19 +5,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..lab import to_lab
+
 _LUMA = (0.299, 0.587, 0.114)
 
 
 def lab(picture: np.ndarray) -> np.ndarray:  # (H, W, 3) sRGB in 0..1 -> CIELAB
-    import cv2
-
-    return cv2.cvtColor(np.ascontiguousarray(picture, np.float32), cv2.COLOR_RGB2Lab)
+    return to_lab(torch.from_numpy(picture).movedim(-1, 0)).movedim(0, -1).contiguous().numpy()
 
 
 def color_difference(image: Tensor, reference: Tensor) -> float:  # (3, H, W) in 0..1
     """Delta E (CIE 1976) between the mean colours of two pictures of the same view."""
-    ours, theirs = (lab(each.cpu().movedim(0, -1).numpy()).mean((0, 1), np.float64) for each in (image, reference))
-    return float(np.linalg.norm(ours - theirs))
+    return float(torch.dist(*(to_lab(each).double().mean((1, 2)) for each in (image, reference))))
 
 
 def sharpness(images: Tensor) -> Tensor:  # (..., 3, H, W) -> (...)

@@ -34,7 +34,7 @@ from ..core.scene.warp import warp_batches
 from ..core.smallstep.chunks import Chunk, plan_chunks
 from ..core.smallstep.loop import Loop
 from ..core.smallstep.refine import RECIPES, Networks
-from ..core.smallstep.run import run_chunks
+from ..core.smallstep.run import restored, run_chunks
 from ..core.smallstep.survey import survey
 from .outputs import check_outputs
 from .paths import path_from
@@ -69,11 +69,13 @@ def run(options: argparse.Namespace) -> None:
         return
     _say(found.report(most=4))
 
+    if resume:
+        loop = restored(replace(Loop.begin(photo, path, seed=options.seed), nearest=options.nearest), resume)
+        path = loop.path
     with ExitStack() as stack:
         dataset = stack.enter_context(saving_dataset(options.dataset, path)) if options.dataset else None
         keep: KeepViews = dataset.add_views if dataset else lambda views: None
         if resume:
-            loop = replace(Loop.begin(photo, path, seed=options.seed), nearest=options.nearest)
             frames = _refined(loop, depth, *diffusion, options.recipe or "dollyloop", resume, keep)
         else:
             frames = _draft(scene, path, options.seed, keep)

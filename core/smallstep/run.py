@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from ..cameras.binding import framed
 from ..cameras.framing import Framing
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
@@ -15,12 +16,14 @@ from ..filters import resize, size_of
 from ..scene.framing import first_frame
 from ..scene.scene import Scene
 from ..scene.view import View
-from .chunks import plan_chunks
+from .chunks import Chunk, plan_chunks
 from .loop import Loop
 from .refine import Networks, Recipe, refined_chunk
 
 _VIEW_PARTS = ("image", "depth", "world_from_camera", "intrinsics")
-_OTHER_PHOTO = 0.03  # the difference in rough colour that no resampling makes
+_ROUGH = (8, 8)  # the size at which two photos are compared
+_OTHER_PHOTO = 0.03  # the difference in colour there that no resampling makes
+_ROUNDING = 1e-3
 
 
 def run_chunks(
@@ -31,9 +34,8 @@ def run_chunks(
     resume: Resume | None = None,
     on_chunk: Callable[[Loop], object] | None = None,
 ) -> Iterator[Tensor]:
-    """The video's (3, H, W) frames. `on_chunk` gets the state after each chunk, and a restored one at the start."""
-    if resume and (state := resume.load("state")):
-        loop = _restored(loop, state, resume)
+    """The video's (3, H, W) frames. `on_chunk` gets the state after each chunk, and a `restored` one at the start."""
+    if resume and loop.index:
         if on_chunk:
             on_chunk(loop)
         for index in range(loop.index):
@@ -55,6 +57,8 @@ def _stored(loop: Loop) -> dict[str, Tensor]:
         "first_frame": loop.first_frame,
         "world_from_camera": loop.path.world_from_camera,
         "intrinsics": loop.path.intrinsics,
+        "subject": loop.path.subject_position,
+        "chunks": torch.stack([chunk.times for chunk in loop.chunks]),
         "generations": torch.tensor([view.generation for view in loop.scene]),
         "unit": torch.tensor(loop.scene.unit, dtype=torch.float64),
         **{f"{index}.{part}": getattr(view, part) for index, view in views for part in _VIEW_PARTS},
@@ -62,42 +66,50 @@ def _stored(loop: Loop) -> dict[str, Tensor]:
     }
 
 
-def _restored(loop: Loop, state: dict[str, Tensor], resume: Resume) -> Loop:
-    state = {name: tensor.to(loop.photo.device) for name, tensor in state.items()}
-    views = tuple(
-        View(
-            *(state[f"{index}.{part}"] for part in _VIEW_PARTS), generation=generation, mask=state.get(f"{index}.mask")
-        )
-        for index, generation in enumerate(state["generations"].tolist())
-    )
+def restored(loop: Loop, resume: Resume) -> Loop:
+    """A run's first state, or the one that it had reached."""
+    if (state := resume.load("state")) is None:
+        return loop
     path = replace(loop.path.final(), world_from_camera=state["world_from_camera"], intrinsics=state["intrinsics"])
-    if "unit" not in state:
+    if "chunks" in state:
+        path = replace(path, subject=state["subject"])
+        loop = replace(loop, path=path, chunks=tuple(map(Chunk, state["chunks"])))
+    else:
         loop = _from_version_1(loop, path, resume)
-    scene = Scene(views, float(state.get("unit", path.focus)), path.framing, path.subject_position)
-    return replace(loop, path=path, first_frame=state["first_frame"], scene=scene, index=int(state["index"]))
+    unit = float(state.get("unit", path.focus))
+    parts = {name: tensor.to(loop.photo.device) for name, tensor in state.items() if "." in name}
+    views = tuple(
+        View(*(parts[f"{index}.{part}"] for part in _VIEW_PARTS), generation=number, mask=parts.get(f"{index}.mask"))
+        for index, number in enumerate(state["generations"].tolist())
+    )
+    scene = Scene(views, unit, loop.path.framing, loop.path.subject_position)
+    return replace(loop, first_frame=state["first_frame"].to(loop.photo), scene=scene, index=int(state["index"]))
 
 
-def _from_version_1(loop: Loop, saved_path: CameraPath, resume: Resume) -> Loop:
+def _from_version_1(loop: Loop, saved: CameraPath, resume: Resume) -> Loop:
     """Such a run cropped its photo centrally and dollied straight ahead. It goes on that way, if it is this shot."""
-    opening = _saved_frames(resume, 0)[0].to(loop.opening)
-    central = first_frame(loop.photo, Framing(size_of(loop.photo), loop.size))
-    differences = {
-        "photo": opening.shape != central.shape or (resize(opening - central, (8, 8)).abs().max() > _OTHER_PHOTO),
-        "path": len(saved_path) != len(loop.path) or not _same_move(saved_path, loop.path),
-    }
-    if changed := [name for name, differs in differences.items() if differs]:
-        raise resume.other_settings(changed)
-    return replace(loop, opening=opening, chunks=plan_chunks(saved_path))
+    assert loop.path.framing is not None
+    opening, crop = _saved_frames(resume, 0)[0].to(loop.opening), Framing(size_of(loop.photo), loop.size)
+    central = first_frame(loop.photo, crop)
+    if opening.shape != central.shape or resize(opening - central, _ROUGH).abs().max() > _OTHER_PHOTO:
+        raise resume.other_settings(["photo"])
+    x, y, _ = (crop.frame_from_photo @ torch.tensor([*loop.path.framing.subject, 1.0])).clamp(0, 1).tolist()
+    saved = framed(replace(saved, framing=None), Framing(loop.size, loop.size, (x, y), saved.intrinsics[0]))
+    if len(saved) != len(loop.path) or not _same_move(saved, loop.path):
+        raise resume.other_settings(["path"])
+    return replace(loop, path=saved, opening=opening, chunks=plan_chunks(saved))
 
 
 def _same_move(saved: CameraPath, path: CameraPath) -> bool:
-    subject = path.subject_from(0)
-    drift = 1e-3 * path.focus + (subject[:2].norm() / subject[2]) * (path.positions - path.positions[0]).norm(dim=1)
-    saved_zoom, zoom = [each.intrinsics[:, 0, 0] / each.intrinsics[0, 0, 0] for each in (saved, path)]
+    """The turns and zooms are equal. The cameras may stray as far as aiming at the subject in another way explains."""
+    before, now = (each.subject_from(0) / each.subject_from(0)[2] for each in (saved, path))
+    travelled = torch.maximum(*((each.positions - each.positions[0]).norm(dim=1) for each in (saved, path)))
+    stray = _ROUNDING * path.focus + (now[:2].norm() + (now - before).norm()) * travelled
+    saved_zoom, zoom = (each.intrinsics[:, 0, 0] / each.intrinsics[0, 0, 0] for each in (saved, path))
     return (
-        torch.allclose(saved.world_from_camera[:, :3, :3], path.world_from_camera[:, :3, :3], atol=1e-4)
-        and torch.allclose(saved_zoom, zoom, rtol=1e-3)
-        and bool(((saved.positions - path.positions).norm(dim=1) <= drift).all())
+        torch.allclose(saved.world_from_camera[:, :3, :3], path.world_from_camera[:, :3, :3], atol=_ROUNDING)
+        and torch.allclose(saved_zoom, zoom, rtol=_ROUNDING)
+        and bool(((saved.positions - path.positions).norm(dim=1) <= stray).all())
     )
 
 

@@ -71,7 +71,7 @@ class ChunkLoopBegin(io.ComfyNode):
             description="Cuts a path into small chunks. The nodes from here to Chunk Loop End run once for each.",
             search_aliases=["camtrol", "long video", "for loop", "autoregressive", "small steps"],
             inputs=[
-                io.Image.Input("photo", tooltip="The video's first frame."),
+                io.Image.Input("photo", tooltip="The whole photo. The video starts on a window of it."),
                 *framing_inputs(multiple=64),
                 *limit_inputs(),
                 io.Int.Input("seed", default=0, min=0, max=2**64 - 1, tooltip="Each chunk's seed derives from this."),
@@ -79,14 +79,14 @@ class ChunkLoopBegin(io.ComfyNode):
             ],
             outputs=[
                 LoopSocket.Output(display_name="loop", tooltip="For Chunk Loop End."),
-                io.Image.Output(display_name="first_frame", tooltip="The photo, then the last chunk's last frame."),
+                io.Image.Output(display_name="first_frame", tooltip="The frame that this chunk starts on."),
                 PathSocket.Output(display_name="path", tooltip="This chunk's cameras."),
                 SceneSocket.Output(display_name="scene", tooltip="The scene so far, empty in the first chunk."),
                 io.Int.Output(display_name="seed", tooltip="This chunk's own seed."),
                 io.Int.Output(display_name="width", tooltip=for_model),
                 io.Int.Output(display_name="height", tooltip=for_model),
                 io.Int.Output(display_name="length", tooltip=for_model),
-                io.Image.Output(display_name="photo", tooltip="The photo at the video's size, in every chunk."),
+                io.Image.Output(display_name="photo", tooltip="The video's very first frame, in every chunk."),
                 io.Image.Output(
                     display_name="view_image",
                     tooltip="For Add View: the whole photo, and later the chunk's first frame.",

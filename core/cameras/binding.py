@@ -54,6 +54,16 @@ def picture_lens(path: CameraPath, picture: Size) -> Tensor:  # (3, 3)
     return crop_lens(_photo_lenses(path[0], replace(path.framing, photo=picture))[0], picture)
 
 
+def for_picture(path: CameraPath, picture: Size) -> CameraPath:
+    """`path`, or if the picture is only its first frame, the path with that frame for its whole photo."""
+    if (framing := path.framing) is None or not _is_frame(picture, framing):
+        return path
+    x, y, _ = (framing.frame_from_photo @ torch.tensor([*framing.subject, 1.0])).clamp(0, 1).tolist()
+    framing = Framing(framing.size, framing.size, (x, y), None if framing.lens is None else path.intrinsics[0])
+    path = replace(path, framing=framing)
+    return replace(path, photo_focal=None) if isinstance(path, Move) else path  # which was the whole photo's
+
+
 def _is_frame(picture: Size, framing: Framing) -> bool:
     if picture in (framing.photo, framing.size):
         return picture != framing.photo

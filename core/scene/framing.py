@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..cameras.binding import framed, lens_for
+from ..cameras.binding import for_picture, framed, lens_for
 from ..cameras.framing import CENTRE, Framing, cover_scale, frame_size
 from ..cameras.geometry import Size, focal_of
 from ..cameras.path import CameraPath
@@ -14,15 +14,11 @@ from ..errors import DollyLoopError
 from ..filters import resize, size_of
 
 LONGEST_SIDE = 16_384  # of a photo in a scene
-_DETAILS = (
-    1,
-    1.4,
-    2,
-    2.8,
-    4,
-)  # in steps, so that a small change of the move leaves the photo and its depth as they are
+# In steps, so that a small change of the move leaves the photo and its depth as they are.
+_DETAILS = (1, 1.4, 2, 2.8, 4)
 _UNSEEN = 1.15  # a magnification that no one takes for softness
 _MOST_DETAILED = 12_000_000  # pixels; no detail is added beyond these
+_MARKED = 0.5  # a soft mask's outline
 
 
 def frame_photo(
@@ -38,6 +34,7 @@ def frame_photo(
     `focal` (a multiple of the longer side) and `subject` (x, y in 0..1) describe the whole photo. If the path was
     framed before, they default to what was said then.
     """
+    path = for_picture(path, size_of(photo))
     own, before = size_of(photo), path.framing
     scale = cover_scale(own, size)
     if max(own) * scale > LONGEST_SIDE:
@@ -72,10 +69,10 @@ def subject_of_mask(mask: Tensor) -> tuple[float, float]:  # (H, W)
     """The point deepest inside a mask. Its centroid could miss it, as a ring's does."""
     from scipy.ndimage import distance_transform_edt
 
-    small = resize(mask.float().cpu(), frame_size(size_of(mask), multiple=1))
-    if not (small > 0.5).any():
+    small = resize(mask.float().cpu(), frame_size(size_of(mask), multiple=1)) > _MARKED
+    if not small.any():
         raise DollyLoopError("The subject mask is empty, but it must mark the subject; paint it, or disconnect it.")
-    inside = torch.from_numpy(distance_transform_edt(torch.nn.functional.pad(small > 0.5, (1, 1, 1, 1)).numpy()))
+    inside = torch.from_numpy(distance_transform_edt(torch.nn.functional.pad(small, (1, 1, 1, 1)).numpy()))
     deepest = (inside == inside.max()).nonzero()
     row, column = deepest[len(deepest) // 2].tolist()
     return (column - 0.5) / small.shape[1], (row - 0.5) / small.shape[0]

@@ -78,7 +78,3 @@ class Managed(Generic[Network]):
         """The network, whole, on the compute device."""
         comfy.model_management.load_models_gpu([self._patcher], memory_required=working_bytes, force_full_load=True)
         return self._network
-
-
-def compute_device() -> torch.device:
-    return comfy.model_management.get_torch_device()

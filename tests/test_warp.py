@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from dollyloop.core import DollyLoopError, Scene, View, parse_moves, warp, warp_batches
+from dollyloop.core.cameras.geometry import pixel_centres, projection, reproject
 from dollyloop.core.filters import dilate, erode, resize
 from dollyloop.core.scene import scene as scene_module
 from dollyloop.core.scene.selection import MOST_VIEWS, Selector
@@ -96,7 +97,8 @@ def test_frames_and_depth_match_a_ray_tracer(text, device):
     inner = erode(visible.float(), 1) > 0
     assert psnr(image[1:], truth[1:], inner[1:]) > 30
     assert (distance / depth - 1)[inner].abs().median() < 0.002
-    places = room.view(path, SIZE, -1).seen_from(room.view(path, SIZE))
+    first, last = projection(path.world_from_camera, path.intrinsics)[[0, -1]]
+    places = reproject(torch.dstack([pixel_centres(SIZE)[..., :2], 1 / depth[-1]]), first @ last.inverse())
     there = F.grid_sample(depth[None, :1], places[None, ..., :2] * 2 - 1, "nearest", align_corners=False)[0, 0]
     in_sight = (there * places[..., 2] - 1).abs() < 0.03
     assert (visible[-1] == in_sight).float().mean() > 0.95

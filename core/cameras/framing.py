@@ -17,7 +17,7 @@ _TRIMMED = 2  # pixels; a photo that is less than this too large is trimmed, whi
 _SAME_SHAPE = 0.04  # aspect ratios this close differ only by some network's rounding of its sides
 
 
-class Window(NamedTuple):
+class Crop(NamedTuple):
     """In the photo's pixels."""
 
     left: float
@@ -40,7 +40,7 @@ class Framing:
             check_range(f"subject's {axis}", value, 0, 1)
 
     @property
-    def window(self) -> Window:
+    def window(self) -> Crop:
         """The largest of the frame's shape, with the subject as near its middle as the photo allows."""
         scale = cover_scale(self.photo, self.size)
         (height, width), (rows, columns) = (side / scale for side in self.size), self.photo
@@ -48,7 +48,7 @@ class Framing:
             max(math.floor(min(share * whole - part / 2, whole - part) + 1e-6), 0)
             for share, part, whole in zip(self.subject, (width, height), (columns, rows))
         )
-        return Window(left, top, width, height)
+        return Crop(left, top, width, height)
 
     @property
     def frame_from_photo(self) -> Tensor:  # (3, 3), between places in 0..1

@@ -110,6 +110,10 @@ def unproject(depth: Tensor, intrinsics: Tensor) -> Tensor:  # (H, W), (3, 3) ->
     return rays * depth[..., None]
 
 
+def transform(b_from_a: Tensor, points: Tensor) -> Tensor:  # (4, 4) rigid, (..., 3) -> (..., 3)
+    return points @ b_from_a[:3, :3].T + b_from_a[:3, 3]
+
+
 def projection(world_from_camera: Tensor, intrinsics: Tensor, unit: float = 1.0) -> Tensor:  # (..., 4, 4) float64
     """The matrix that takes a point (x, y, z, 1) of the world to (x, y, 1, disparity) in the picture, up to scale.
 

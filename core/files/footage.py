@@ -18,7 +18,7 @@ _KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff
 _SPARE_FRAMES, _SPARE_SECONDS = 1.5, 0.05
 
 
-class Frame(NamedTuple):
+class TimedImage(NamedTuple):
     image: Tensor  # (3, H, W) in 0..1
     time: float  # in frames at the video's nominal rate; it rises by 1 unless the rate varies
 
@@ -28,12 +28,12 @@ def read_video(source: Path | str) -> Iterator[Tensor]:
     return (frame.image for frame in read_frames(source))
 
 
-def read_frames(source: Path | str) -> Iterator[Frame]:
+def read_frames(source: Path | str) -> Iterator[TimedImage]:
     """The same frames, with their times. A file that is cut short raises after its last one."""
     source = Path(source)
     if source.is_dir():
         for index, file in enumerate(_frame_files(source)):
-            yield Frame(read_photo(file).image, index)
+            yield TimedImage(read_photo(file).image, index)
         return
     try:
         with source.open("rb") as stream, av.open(stream, "r", metadata_errors="replace") as container:
@@ -61,7 +61,7 @@ def _frame_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))
 
 
-def _decoded(container: av.container.InputContainer, source: Path) -> Iterator[Frame]:
+def _decoded(container: av.container.InputContainer, source: Path) -> Iterator[TimedImage]:
     video = container.streams.video[0]
     rate = float(video.guessed_rate or 1)
     timed: list[av.stream.Stream]
@@ -80,7 +80,7 @@ def _decoded(container: av.container.InputContainer, source: Path) -> Iterator[F
             width = round(frame.width * (video.sample_aspect_ratio or 1))  # square pixels, as a player shows them
             picture = torch.from_numpy(frame.to_ndarray(width=width, format="rgb24")).permute(2, 0, 1)
             time = time + 1 if frame.time is None else frame.time * rate
-            yield Frame(picture.rot90(round(frame.rotation / 90), (1, 2)) / 255, time)
+            yield TimedImage(picture.rot90(round(frame.rotation / 90), (1, 2)) / 255, time)
     if promised - (reached - began) > max(_SPARE_FRAMES / rate, _SPARE_SECONDS):
         raise DollyLoopError(
             f"The video {source} is cut short: it ends after {reached:.2f} of its {promised:.2f} seconds; "

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..cameras.formats.colmap import Points
 from ..cameras.formats.record import lenses_of, poses_of
-from ..cameras.geometry import Size, project, projection, unproject
+from ..cameras.geometry import Size, project, projection, transform, unproject
 from ..cameras.path import CameraPath
 from .video import to_bytes
 
@@ -55,7 +55,7 @@ def points_from_depth(
     grid = (slice(step // 2, None, step),) * 2
     local, view_pose = unproject(depth.float(), intrinsics)[grid].cpu().double(), world_from_camera.cpu().double()
     known = local.isfinite().all(-1) & (local[..., 2] > 0)
-    positions = (local[known] @ view_pose[:3, :3].T + view_pose[:3, 3]).numpy()
+    positions = transform(view_pose, local[known]).numpy()
     colours = to_bytes(image[:, grid[0], grid[1]])[known].numpy()
 
     gaps = (path.world_from_camera - view_pose)[:, :3] / torch.tensor([1, 1, 1, path.focus])

@@ -18,7 +18,7 @@ from .hub import load_pipeline
 
 DEFAULT_SVD = "stabilityai/stable-video-diffusion-img2vid"
 SIZE_MULTIPLE = 64
-STEPS, FIRST_STEP = 25, 11  # of a Karras schedule; the draft enters at sigma 23.468
+STEPS, FIRST_STEP = 25, 11  # of a Karras schedule; the warp enters at sigma 23.468
 _TIME_IDS = (6.0, 115.0, 0.02)  # fps_id, motion bucket, and a cond_aug that adds no noise to the first frame
 _GUIDANCE = (1.0, 2.5)  # from the first frame to the last
 _DECODED_AT_ONCE = 7

@@ -5,7 +5,7 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
-from ..cameras.geometry import unproject
+from ..cameras.geometry import transform, unproject
 from ..files.video import to_bytes
 from .data import Preview, coarse, few_views
 
@@ -21,8 +21,8 @@ def draw_preview(preview: Preview) -> Tensor:  # (3, 512, 1024) in 0..1
     preview = preview.relative()
     points, colours = [torch.zeros(0, 3)], [torch.zeros(0, 3, dtype=torch.uint8)]
     for view in map(coarse, few_views(preview.scene).values()):
-        known, pose = (view.depth > 0) & view.depth.isfinite(), view.world_from_camera
-        points.append(unproject(view.depth.float(), view.intrinsics)[known] @ pose[:3, :3].T + pose[:3, 3])
+        known = (view.depth > 0) & view.depth.isfinite()
+        points.append(transform(view.world_from_camera, unproject(view.depth.float(), view.intrinsics)[known]))
         colours.append(to_bytes(view.image)[known])
     halves = [_half(preview, torch.cat(points), torch.cat(colours), title) for title in _VIEWS]
     pixels = np.hstack([np.asarray(half.reduce(2)) for half in halves])

@@ -14,6 +14,8 @@ _CROSSFADE = 0.004  # views whose costs are about this close are mixed, so that 
 _UNNOTICED = 0.01  # the share below which a runner-up is left out of the mix
 _PROBES = (12, 9)  # rays across and down each frame
 _PROBE_DEPTHS = (1, 0.3, 30)  # in units of the subject's
+_INSIDE = 0.001  # of the frame: how far the outermost probes lie within it, so that its own view sees them
+_OUT_OF_SIGHT = 1e6  # the cost of a view that sees no probe, which puts it last
 _TURN_COST = 0.1  # turning on the spot hides nothing, so it counts far less than moving
 # One more pass through a generative model costs as much as seeing a surface from 36 degrees further round.
 _GENERATION_COST = 0.4
@@ -26,7 +28,8 @@ class Selector:
         self._focals = torch.tensor([view.focal_pixels for view in views])
         self._generations = torch.tensor([view.generation for view in views])
         self._projections = projection(self._poses, torch.stack([view.intrinsics for view in views])).float()
-        self._probes = F.pad(torch.cartesian_prod(*(torch.linspace(0.001, 0.999, n) for n in _PROBES)), (0, 1), value=1)
+        places = torch.cartesian_prod(*(torch.linspace(_INSIDE, 1 - _INSIDE, count) for count in _PROBES))
+        self._probes = F.pad(places, (0, 1), value=1)
 
     def choose(self, pose: Tensor, intrinsics: Tensor, width: int) -> tuple[list[View], float]:
         """The views for one camera, best first, and the share of the frame that the second should lead."""
@@ -39,7 +42,7 @@ class Selector:
         stretch = (float(intrinsics[0, 0]) * width / self._focals).log().clamp(min=0)
         apart = ((self._poses[:, :3, 3] - pose[:3, 3]) / self._unit).square().sum(1) + stretch.square()
         turned = (self._poses[:, :3, 2] - pose[:3, 2]).square().sum(1)
-        cost = apart + _TURN_COST * turned + _GENERATION_COST * self._generations + 1e6 * ~overlaps
+        cost = apart + _TURN_COST * turned + _GENERATION_COST * self._generations + _OUT_OF_SIGHT * ~overlaps
         # The two best give the picture, and the two closest see most of what those miss.
         best, closest = cost.argsort(stable=True)[:2], (apart + turned).argsort(stable=True)[:2]
         chosen = {int(best[0]), *(index for index in torch.cat([best, closest]).tolist() if overlaps[index])}

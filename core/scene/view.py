@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..cameras.framing import Framing
-from ..cameras.geometry import Size, pixel_centres, projection, reproject
+from ..cameras.geometry import Size
 from ..cameras.path import CameraPath
 from ..depth.disparity import completed, disparity_of
 from ..errors import DollyLoopError
@@ -67,9 +67,3 @@ class View:
             depth=resize(self.depth, size, "nearest-exact"),
             mask=None if self.mask is None else resize(self.mask.float(), size) > 0,
         )
-
-    def seen_from(self, other: "View") -> Tensor:  # (H, W, 3)
-        """Where `other` has each pixel's point: x and y in 0..1, and its disparity there. NaN is behind `other`."""
-        ours, theirs = (projection(view.world_from_camera, view.intrinsics) for view in (self, other))
-        places = pixel_centres(self.size, self.depth.device)[..., :2]
-        return reproject(torch.cat([places, disparity_of(self.depth)[..., None]], -1), theirs @ ours.inverse())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from ..cameras.geometry import unproject
+from ..cameras.geometry import transform, unproject
 from ..cameras.path import CameraPath
 from ..errors import MAX_FRAMES
 from ..fill.grow import SURVEY_SIDE, probes, unknown_shares
@@ -51,7 +51,7 @@ def _collisions(scene: Scene, path: CameraPath) -> list[int]:
     for view in scene:
         depth = resize(view.depth.float().cpu(), within(view.size, SURVEY_SIDE), "nearest-exact")
         points = unproject(depth, view.intrinsics)[(depth > 0) & depth.isfinite()]
-        clouds.append(points @ view.world_from_camera[:3, :3].T + view.world_from_camera[:3, 3])
+        clouds.append(transform(view.world_from_camera, points))
     points, clearance = torch.cat(clouds), _CLEARANCE * path.focus
     low, high = path.positions.aminmax(dim=0)
     points = points[((points > low - clearance) & (points < high + clearance)).all(1)]

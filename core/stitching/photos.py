@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..cameras.binding import framed
 from ..cameras.framing import Framing
-from ..cameras.geometry import Size
+from ..cameras.geometry import Size, invert
 from ..cameras.path import CameraPath
 from ..depth.sources import Depth
 from ..errors import DollyLoopError
@@ -111,5 +111,5 @@ def _laps(view: View, path: CameraPath) -> list[View]:
     """On a loop that ends elsewhere than it began, the photo hangs in the lap before and the lap after too."""
     if path.closure is None or not shifts_world(path):
         return [view]
-    shifts = (path.closure, path.closure.inverse())
+    shifts = (path.closure, invert(path.closure))
     return [view, *(replace(view, world_from_camera=shift @ view.world_from_camera) for shift in shifts)]

@@ -18,8 +18,8 @@ def describe(t):
         first = t.add("DollyLoopLabAnchor", frames=begin["first_frame"], **matched)
         view = lifted(t, depth, first, begin["path"], scene=begin["scene"], role="replace")
     with t.group("4. Inpaint every frame"):
-        draft = t.add("DollyLoopSplatWarp", scene=view, path=view["path"])
-        painted = inpainted(t, inpainting, draft["frames"], draft["holes"], begin["seed"])
+        warp = t.add("DollyLoopSplatWarp", scene=view, path=view["path"])
+        painted = inpainted(t, inpainting, warp["frames"], warp["holes"], begin["seed"])
         painted = t.add("DollyLoopLabAnchor", frames=painted, **matched)
     with t.group("5. Refine"):
         frames = refined(t, svd, begin, first, view["path"], painted)

@@ -24,8 +24,8 @@ def describe(t):
         painted = t.add("DollyLoopLabAnchor", frames=painted, reference=far["frames"], holes=far["holes"])
         scene = lifted(t, depth, painted, camera, scene=view)
     with t.group("5. Warp and refine"):
-        draft = t.add("DollyLoopSplatWarp", scene=scene, path=view["path"])
-        frames = refined(t, svd, begin, begin["first_frame"], view["path"], draft["frames"])
+        warp = t.add("DollyLoopSplatWarp", scene=scene, path=view["path"])
+        frames = refined(t, svd, begin, begin["first_frame"], view["path"], warp["frames"])
     with t.group("6. Anchor and join"):
-        frames = t.add("DollyLoopLabAnchor", frames=frames, reference=draft["frames"], holes=draft["holes"])
+        frames = t.add("DollyLoopLabAnchor", frames=frames, reference=warp["frames"], holes=warp["holes"])
         ended(t, "svd", begin, frames, scene)

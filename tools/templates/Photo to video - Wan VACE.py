@@ -19,11 +19,11 @@ def describe(t):
     with t.group("3. Each chunk: warp"):
         begin = t.add("DollyLoopChunkLoopBegin", photo=photo, path=path, width=832, height=480, multiple=16, **limits)
         view = lifted(t, depth, begin["view_image"], begin["path"], scene=begin["scene"])
-        draft = t.add("DollyLoopSplatWarp", scene=view, path=view["path"], fill="grey")
+        warp = t.add("DollyLoopSplatWarp", scene=view, path=view["path"], fill="grey")
     with t.group("4. Wan"):
-        control = {"control_video": draft["frames"], "control_masks": draft["holes"]}
+        control = {"control_video": warp["frames"], "control_masks": warp["holes"]}
         conditions = t.add("WanVaceToVideo", **wan, **frame_of(begin), length=begin["length"], **control)
         frames = wan_sampled(t, model, conditions, wan["vae"], begin["seed"])
     with t.group("5. Anchor and join"):
-        frames = t.add("DollyLoopLabAnchor", frames=frames, reference=draft["frames"], holes=draft["holes"])
+        frames = t.add("DollyLoopLabAnchor", frames=frames, reference=warp["frames"], holes=warp["holes"])
         ended(t, "wan_vace", begin, frames, view)

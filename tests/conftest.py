@@ -81,3 +81,36 @@ def tiny_models(comfy, tmp_path_factory):
 
     comfy.put_model("depth", "tiny", save_depth_model(tmp_path_factory.mktemp("depth")))
     comfy.run(node("TestWriteModels"))
+
+
+@pytest.fixture(scope="session")
+def finishers(comfy):
+    """An interpolator, and an upscaler that only enlarges four times."""
+    import safetensors.torch
+
+    from support.comfy import node
+
+    comfy.run(node("SaveTinyInterpolator", name="film_net_fp16.safetensors"))
+    shapes = {"0.weight": (4, 3, 3, 3), "0.bias": (4,), "1.weight": (4,), "2.weight": (48, 4, 3, 3), "2.bias": (48,)}
+    upscaler = safetensors.torch.save({f"body.{key}": torch.zeros(shape) for key, shape in shapes.items()})
+    comfy.put_model("upscale_models", "RealESRGAN_x4plus.safetensors", upscaler)
+
+
+@pytest.fixture(scope="session")
+def tiny_hub(tmp_path_factory):
+    """A folder with the tiny models `depth`, `svd` and `inpaint`, for the command."""
+    from support.tiny_hub import save_depth_model, save_inpainter, save_svd
+
+    folder = tmp_path_factory.mktemp("hub")
+    for name, save in {"depth": save_depth_model, "svd": save_svd, "inpaint": save_inpainter}.items():
+        save(folder / name)
+    return folder
+
+
+@pytest.fixture
+def few_steps(monkeypatch):
+    """The full schedules are tested in test_diffusers.py."""
+    from dollyloop.core.models import inpaint, svd
+
+    monkeypatch.setattr(inpaint, "STEPS", 1)
+    monkeypatch.setattr(svd, "FIRST_STEP", 23)

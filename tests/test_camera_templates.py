@@ -45,6 +45,19 @@ def test_keyframes_run_without_a_browser(comfy):
     assert_pans_right(comfy.run(prompt).video(), 10)
 
 
+def test_a_drawn_move_in_a_frame_of_another_shape_has_each_things_own_depth(comfy):
+    def video(**size):
+        prompt = small(comfy, "Photo to video - draw the move")
+        edit(prompt, "DollyLoopCameraKeyframes", frames=3)
+        edit(prompt, "DollyLoopFramePhoto", **size)
+        return comfy.run(prompt).video()
+
+    whole, upright = video(width=192, height=128), video(width=72, height=128)
+    window = whole[..., 60:132]
+    assert_shows(upright[0])
+    assert likeness(upright[-1], window[-1]) > 0.98 > likeness(upright[-1], window[0])
+
+
 def test_a_camera_file_becomes_a_video_and_a_dataset(comfy):
     prompt = small(comfy, "Camera file to video and 3D dataset")
     file = comfy.put_input("cameras/shot.gltf", samples.gltf().encode())

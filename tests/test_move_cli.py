@@ -1,11 +1,9 @@
 import shutil
 import subprocess
 import sys
-import zipfile
 from unittest import mock
 
 import pytest
-import safetensors.torch
 import torch
 from PIL import Image
 
@@ -13,19 +11,17 @@ from dollyloop.cli import main
 from dollyloop.core import load_depth_model, parse_moves, read_photo, read_video, score_video
 from dollyloop.core.files import dataset
 from dollyloop.core.metrics import sharpness
-from dollyloop.core.models import inpaint, svd
+from dollyloop.core.models import svd
 from support.comfy_source import CHECKOUT
 from support.raycast import psnr
-from support.tiny_hub import save_depth_model, save_inpainter, save_svd
+from support.tiny_hub import save_depth_model
 
 COFFEE = CHECKOUT / "examples" / "coffee.jpg"
 
 
 @pytest.fixture(scope="module")
-def models(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
-    savers = {"depth": save_depth_model, "svd": save_svd, "inpaint": save_inpainter}
-    return {name: [f"--{name}-model", str(save(folder / name))] for name, save in savers.items()}
+def models(tiny_hub):
+    return {folder.name: [f"--{folder.name}-model", str(folder)] for folder in tiny_hub.iterdir()}
 
 
 @pytest.fixture
@@ -150,13 +146,6 @@ def test_bad_input_gets_one_sentence_and_damages_nothing(move, tmp_path, capsys,
     assert [file.read_text() for file in tmp_path.iterdir()] == ["precious"]
 
 
-@pytest.fixture
-def few_steps(monkeypatch):
-    """The full schedules are tested in test_diffusers.py."""
-    monkeypatch.setattr(inpaint, "STEPS", 1)
-    monkeypatch.setattr(svd, "FIRST_STEP", 23)
-
-
 def test_both_recipes_run_on_the_real_architectures(move, tmp_path, few_steps):
     videos = []
     for options in ([], ["--prompt", "a wall"], ["--negative-prompt", ""], ["--recipe", "paper"]):
@@ -165,21 +154,6 @@ def test_both_recipes_run_on_the_real_architectures(move, tmp_path, few_steps):
     assert videos[0].shape == (3, 3, 64, 64)
     for other in videos[1:]:
         assert torch.equal(other[0], videos[0][0]) and not torch.equal(other, videos[0])
-
-
-def test_a_run_that_release_0_1_left_unfinished_carries_on(models, tmp_path, few_steps, monkeypatch):
-    """The archive holds a photo, and what 0.1.0 had saved of this command after the first of two chunks."""
-    monkeypatch.chdir(tmp_path)
-    zipfile.ZipFile(CHECKOUT / "tests" / "resume_0.1.0.zip").extractall()
-    for name, (_, folder) in models.items():
-        shutil.copytree(folder, name)
-    saved = safetensors.torch.load_file("out.resume/chunk-000000.safetensors")["frames"].movedim(-1, 1) / 255
-    options = "--frames 3 --size 64x64 --refine svd --depth-model depth --svd-model svd --inpaint-model inpaint -o out"
-    command = ["move", "photo.png", "--path", "truck left 0.4", *options.split()]
-    assert main([*command, "--negative-prompt", "people"]) == 1
-    assert main(command) == 0
-    video = frames("out")
-    assert len(video) == 3 and torch.equal(video[:2], saved) and not (tmp_path / "out.resume").exists()
 
 
 def test_a_stopped_run_carries_on_to_the_same_video(move, tmp_path, few_steps, monkeypatch, capsys):

@@ -9,7 +9,7 @@ from dollyloop.core import parse_moves, score_video
 from support.comfy import ComfyError, api_twin, node, nodes_of
 from support.every_node import sample_photo
 from support.motion import COFFEE, DEFAULT_FOCAL, assert_pans_right, travel
-from support.nodes import edit, ours, path_node, tiny_template
+from support.nodes import edit, ours, path_node, tiny_template, without_networks
 from support.raycast import psnr
 
 pytestmark = pytest.mark.usefixtures("tiny_models")
@@ -71,17 +71,6 @@ def test_the_svd_templates_hold_the_authors_block_and_prompts(name):
     (inpainting,) = nodes_of(prompt, "InpaintModelConditioning")
     texts = [prompt[inpainting["inputs"][side][0]]["inputs"]["text"] for side in ("positive", "negative")]
     assert texts == ["consistent coherent background scene outpainting", "blurry, low quality, distorted, artifacts"]
-
-
-def without_networks(prompt):
-    """The template with each decoder's output replaced by the pictures that went into its sampler."""
-    for key, decoder in prompt.items():
-        if decoder["class_type"] == "VAEDecode":
-            sampler = prompt[decoder["inputs"]["samples"][0]]["inputs"]
-            encoder = prompt[sampler["latent_image"][0]]["inputs"]
-            pictures = encoder.get("pixels") or encoder["control_video"]
-            prompt[key] = {"class_type": "RepeatImageBatch", "inputs": {"image": pictures, "amount": 1}}
-    return prompt
 
 
 @pytest.mark.parametrize("name", ["SVD", "SVD as published", "Wan VACE"])

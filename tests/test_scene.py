@@ -20,6 +20,7 @@ from dollyloop.core import (
     start_scene,
     warp,
 )
+from dollyloop.core.errors import MAX_SIDE
 from dollyloop.core.fill.grow import farthest_view
 from dollyloop.core.filters import blur, resize
 from dollyloop.core.scene import build
@@ -165,6 +166,16 @@ def test_the_draft_fills_every_hole_once(device):
     assert torch.equal(fill_scene(scene, path, seed=1)[1].image, filled[1].image)
     assert not torch.equal(fill_scene(scene, path, seed=2)[1].image, filled[1].image)
     assert torch.equal(state, torch.random.get_rng_state())
+
+
+def test_a_frame_at_the_size_limit_is_filled():
+    """The filler looks past the frame's border, and so at a picture that is larger than any frame may be."""
+    size = (32, MAX_SIDE)
+    image = torch.linspace(0, 1, size[1]).expand(3, *size)
+    scene, path = start_scene(image, Depth(torch.ones(size), measured=True), parse_moves("truck right 0.02", 2))
+    frame = warp(fill_scene(scene, path), path[1])
+    assert frame.visible.all() and frame.invented[0, :, -140:].all() and not frame.invented[0, :, :-150].any()
+    assert frame.image[..., -140:].min() > 0.9
 
 
 def test_the_farthest_view_of_a_return_is_its_turning_point():

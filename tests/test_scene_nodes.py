@@ -1,5 +1,6 @@
 """The scene nodes and the chunk loop, in a real ComfyUI."""
 
+import re
 import time
 
 import pytest
@@ -79,6 +80,48 @@ def test_sky_is_infinitely_far(comfy, geometry):
     assert view["depth"][:12].isinf().all() and view["depth"][20:].isfinite().all()
 
 
+@pytest.mark.parametrize("kind", ["image", "moge", "estimate"])
+def test_depth_of_another_shape_is_refused(comfy, tiny_models, kind):
+    path, frames, depths = truth()
+    square = comfy.constant(torch.rand(1, 64, 64, 1).repeat(1, 1, 1, 3))
+    depth = {
+        "image": square,
+        "moge": comfy.constant(moge(path, depths[:1, :, :64])),
+        "estimate": ours(comfy, "EstimateDepth", depth_model=ours(comfy, "LoadDepthModel", model="tiny"), image=square),
+    }[kind]
+    inputs = {"image": images(comfy, frames[:1]), "depth": depth}
+    for taker in (ours(comfy, "AddView", **inputs, path=path_node(comfy, TEXT, 3)), ours(comfy, "PinPhoto", **inputs)):
+        with pytest.raises(ComfyError, match="depth is 64x64 and its picture 96x64"):
+            comfy.value(taker)
+
+
+def test_nearest_is_set_on_add_view_or_on_estimate_depth(comfy, tiny_models):
+    image, model = images(comfy, truth()[1][:1]), ours(comfy, "LoadDepthModel", model="tiny")
+
+    def closest(on_estimate, on_view):
+        """As a share of the subject's distance, and for 97% of the picture."""
+        depth = ours(comfy, "EstimateDepth", depth_model=model, image=image, nearest=on_estimate)
+        inputs = {"depth": depth, "depth_range": 100, "nearest": on_view, "path": path_node(comfy, TEXT, 3)}
+        return float(comfy.value(ours(comfy, "AddView", image=image, **inputs))["views"][0]["depth"].quantile(0.03)) / 3
+
+    assert closest(0, 0.55) == closest(0.55, 0) < 0.85
+    assert [closest(0.9, 0.55), closest(0.55, 0.9), closest(0, 0.95)] == pytest.approx([0.9, 0.9, 0.95], abs=0.01)
+
+
+def test_splat_warps_memory_guard_counts_its_outputs(comfy):
+    path, frames, depths = truth()
+    inputs = {"image": images(comfy, frames[:1]), "depth": comfy.constant(moge(path, depths[:1]))}
+    view = ours(comfy, "AddView", **inputs, path=path_node(comfy, TEXT, 3))
+    warped = ours(comfy, "SplatWarp", scene=view, path=view[1])
+    video, holes, depth, invented = comfy.values(*(warped[slot] for slot in (0, 1, 2, 4)))
+    taken = sum(each.nbytes for each in (video, holes, depth[..., 0], invented)) / holes.numel()  # depth is one plane
+
+    huge = ours(comfy, "FramePhoto", photo=inputs["image"], path=path_node(comfy, "hold", 1), width=3000, height=2000)
+    with pytest.raises(ComfyError, match="100000 frames of 3000x2000 take") as refused:
+        comfy.value(ours(comfy, "SplatWarp", scene=view, path=path_node(comfy, "hold", 99_999, previous=huge[1])))
+    assert int(re.search(r"take (\d+) GB", str(refused.value))[1]) * 1e9 >= taken * 100_000 * 3000 * 2000
+
+
 def test_depth_anything_3_places_several_photos(comfy):
     path, frames, depths = truth()
     inputs = {"image": images(comfy, frames), "depth": comfy.constant(da3(path, depths)), "role": "photo"}
@@ -105,6 +148,7 @@ def test_a_clip_is_reshot_and_the_warp_gives_its_outputs(comfy):
         (2, torch.ones(1, 8, 8, 3), "2 images and 1 depth maps"),
         (1, torch.rand(1, 8, 8, 3), "in colour"),
         (1, {"image": torch.ones(1)}, "holds no depth"),
+        (1, {"points": torch.ones(1, 8, 16, 3), "depth": torch.ones(1, 8, 16)}, "360-degree panorama"),
     ],
 )
 def test_add_view_explains_bad_input(comfy, count, depth, message):

@@ -6,17 +6,19 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import safetensors.torch
 import torch
 from PIL import Image
 
+from dollyloop.core.cameras.path import CameraPath
 from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.files.footage import read_video
 from dollyloop.core.models.dfot import load_dfot
 from dollyloop.core.stitching import Guidance, Pin, autoregress, pin_photos, plan_windows, stitch, stochsync
 from support.comfy import ComfyError, Interrupted, api_twin, node, nodes_of
 from support.motion import COFFEE, assert_shows, likeness
+from support.nodes import path_node
 from support.plain_dfot import save_checkpoint
+from support.raycast import Room
 
 NAME = "DFoT_RE10K.ckpt"
 MODEL = node("DollyLoopLoadDFoT", model_name=NAME, resolution=16)
@@ -32,15 +34,6 @@ def model(comfy, tmp_path_factory):
     file = save_checkpoint(tmp_path_factory.mktemp("dfot") / NAME)
     comfy.put_model("diffusion_models", NAME, file)
     return load_dfot(file, resolution=16, device="cpu")
-
-
-@pytest.fixture(scope="module")
-def finishers(comfy):
-    """An interpolator, and an upscaler that only enlarges four times."""
-    comfy.run(node("SaveTinyInterpolator", name="film_net_fp16.safetensors"))
-    shapes = {"0.weight": (4, 3, 3, 3), "0.bias": (4,), "1.weight": (4,), "2.weight": (48, 4, 3, 3), "2.bias": (48,)}
-    upscaler = safetensors.torch.save({f"body.{key}": torch.zeros(shape) for key, shape in shapes.items()})
-    comfy.put_model("upscale_models", "RealESRGAN_x4plus.safetensors", upscaler)
 
 
 def scheduler(**inputs):
@@ -76,6 +69,22 @@ def test_the_nodes_make_the_engines_video(comfy, model):
     options = {"steps": 2, "eta": 0.8, "guidance": Guidance(0.5, neighbours=0.25), "seed": 7}
     assert_same(frames, stitch(model, path, windows=plan, given=given, sketch=sketch, **options))
     assert fps == 6
+
+
+@pytest.mark.parametrize("source", ["moge", "da3"])
+def test_a_pinned_photo_takes_a_geometry_models_depth_and_lens(comfy, model, source):
+    size = (32, 48)
+    view = Room(detail=0.5).view(parse_moves("hold", fov=45).fitted(size), size)
+    lens = (
+        view.intrinsics[None] if source == "moge" else (view.intrinsics * torch.tensor([[48], [32], [1]]))[None, None]
+    )
+    geometry = comfy.constant({"depth": view.depth[None], "intrinsics": lens})
+    photo = node("DollyLoopPinPhoto", image=comfy.constant(view.image.movedim(0, -1)[None]), frame=0, depth=geometry)
+    sampled = sampler(scheduler(path=path_node(comfy, "truck right 0.2", 4)), photos=photo, hold=1)
+    frames, path = comfy.values(sampled, sampled[2])
+    assert float(path["intrinsics"][0, 0, 0]) == pytest.approx(float(view.intrinsics[1, 1]), rel=1e-4)
+    truth = Room(detail=0.5).render(CameraPath(path["world_from_camera"], path["intrinsics"]), (64, 64))[0]
+    assert likeness(frames[-1].movedim(-1, 0), truth[-1]) > 0.8 > likeness(frames[0].movedim(-1, 0), truth[-1])
 
 
 def test_the_baseline_node_runs_both_methods(comfy, model):

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-from unittest import mock
 
 import pytest
 from build_templates import BLUEPRINTS, DESCRIPTIONS
@@ -12,7 +11,7 @@ from workflows.graph import Template
 
 from support.comfy import api_twin
 from support.motion import assert_shows
-from support.nodes import edit, tiny_template
+from support.nodes import edit, key_of, with_tiny_models
 
 END = "DollyLoopChunkLoopEnd"
 
@@ -56,11 +55,6 @@ def tree(prompt, key):
     return digest(key)
 
 
-def key_of(prompt, class_type):
-    (key,) = (key for key, entry in prompt.items() if entry["class_type"] == class_type)
-    return key
-
-
 @pytest.mark.parametrize(("template", "name"), BLUEPRINTS.items())
 def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, comfy, tiny_models, template, name):
     frontend.open(template)
@@ -82,8 +76,7 @@ def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, comfy, tiny_mod
     edit(twin, "DollyLoopChunkLoopBegin", subject_x=0.25, path=[key_of(twin, "DollyLoopCameraPath"), 0])
     assert tree(prompt, key_of(prompt, END)) == tree(twin, key_of(twin, END))
 
-    with mock.patch("support.nodes.api_twin", return_value=prompt):
-        prompt = tiny_template(name)
+    prompt = with_tiny_models(prompt, name)
     edit(prompt, "DollyLoopCameraPath", frames=7)
     edit(prompt, "DollyLoopChunkLoopBegin", width=64, height=64, length=5)  # two chunks
     edit(prompt, "SplitSigmas", step=23)

@@ -24,8 +24,11 @@ def edit(prompt, class_type, **inputs):
 
 
 def tiny_template(name):
+    return with_tiny_models(api_twin(f"Photo to video - {name}"), name)
+
+
+def with_tiny_models(prompt, name):
     """A template with tiny models in its loaders, stand-ins for its encoders, and a spy on what it samples with."""
-    prompt = api_twin(f"Photo to video - {name}")
     edit(prompt, "DollyLoopLoadDepthModel", model="tiny")
     edit(prompt, "CheckpointLoaderSimple", ckpt_name="inpainter.safetensors")
     edit(prompt, "ImageOnlyCheckpointLoader", ckpt_name="svd.safetensors")
@@ -38,3 +41,19 @@ def tiny_template(name):
     for entry in nodes_of(prompt, "KSampler") + nodes_of(prompt, "SamplerCustom"):
         entry["inputs"]["model"] = node("TestSpy", model=entry["inputs"]["model"])
     return prompt
+
+
+def without_networks(prompt):
+    """The template with each decoder's output replaced by the pictures that went into its sampler."""
+    for key, decoder in prompt.items():
+        if decoder["class_type"] == "VAEDecode":
+            sampler = prompt[decoder["inputs"]["samples"][0]]["inputs"]
+            encoder = prompt[sampler["latent_image"][0]]["inputs"]
+            pictures = encoder.get("pixels") or encoder["control_video"]
+            prompt[key] = {"class_type": "RepeatImageBatch", "inputs": {"image": pictures, "amount": 1}}
+    return prompt
+
+
+def key_of(prompt, class_type):
+    (key,) = (key for key, entry in prompt.items() if entry["class_type"] == class_type)
+    return key

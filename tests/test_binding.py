@@ -70,16 +70,29 @@ def test_a_zoom_shows_detail_that_the_first_frame_is_too_small_for():
 
 @pytest.mark.parametrize("size", [(90, 160), (160, 90), (120, 180)])
 @pytest.mark.parametrize(
-    "text", ["dolly in 0.5", "zoom in 2", "dolly zoom in 0.4", "orbit up 9, dolly in 0.3", "zoom out 1.3"]
+    ("text", "growth"),
+    [
+        ("dolly in 0.5", 2),
+        ("zoom in 2", 2),
+        ("dolly zoom in 0.4", 1),
+        ("orbit up 9, dolly in 0.3", 1.43),
+        ("zoom out 1.3", 0.77),
+    ],
 )
-def test_an_off_centre_subject_holds_its_place(text, size):
-    places = dot_places(warp(*flat_scene(dot((120, 180), 0.15, 0.2), text, size, subject=(0.15, 0.2))))
-    assert (places - places[0]).abs().max() < 0.3
+def test_an_off_centre_subject_holds_its_place(text, growth, size):
+    frames = warp(*flat_scene(dot((120, 180), 0.15, 0.2), text, size, subject=(0.15, 0.2)))
+    places, areas = dot_places(frames), (frames.image[:, 0] * frames.visible).sum((1, 2))
+    assert (places - places[0]).abs().max() < 0.3 and places[0, 0] < 0.45 * size[1]
+    assert float(areas[-1] / areas[0]) ** 0.5 == pytest.approx(growth, rel=0.06)
 
 
 def test_a_roll_turns_about_the_middle_of_a_shifted_frame():
-    scene, path = flat_scene(dot(WIDE, 0.25, 0.5), "roll left 40", (120, 60), subject=(0.25, 0.5))
-    assert (dot_places(warp(scene, path)) - torch.tensor([30, 60])).abs().max() < 0.3
+    middle, above = (
+        dot_places(warp(*flat_scene(dot(WIDE, 0.25, y), "roll left 40", (120, 60), subject=(0.25, 0.5))))
+        for y in (0.5, 0.25)
+    )
+    assert (middle - torch.tensor([30, 60])).abs().max() < 0.3
+    assert (above[-1] - middle[-1]).tolist() == pytest.approx([19.3, -23], abs=0.3)  # 30 pixels, 40 degrees clockwise
 
 
 def test_a_move_that_goes_straight_to_the_warp_takes_the_scenes_subject_and_lens():
@@ -87,6 +100,8 @@ def test_a_move_that_goes_straight_to_the_warp_takes_the_scenes_subject_and_lens
     move = parse_moves("orbit left 20", 3)
     assert isinstance(move, Move) and type(path) is CameraPath
     assert psnr(warp(scene, move).image, warp(scene, path).image) > 50
+    frames, first = warp(scene, move).image, scene[0].image[..., 9:99]
+    assert psnr(frames[0], first) > 50 and psnr(frames[-1], first) < 15
     assert psnr(warp(scene, move[1:]).image, warp(scene, path).image[1:]) > 50
 
 

@@ -94,6 +94,7 @@ def test_colour_and_sharpness_hold_for_105_frames():
     _, truth, _, (ours, paper) = both("orbit left 120", 105, knows_the_room=True)
     assert color_difference(ours.frames[-1], truth[-1]) <= color_difference(paper.frames[-1], truth[-1]) / 2
     assert sharpness(ours.frames[-1]) >= sharpness(paper.frames[-1])
+    assert psnr(ours.frames[-1], truth[-1]) > psnr(ours.frames[0], truth[-1]) + 5
 
 
 @pytest.mark.parametrize("text", ["zoom out 1.6", "dolly zoom in 0.3", "pedestal up 0.2 + tilt down 10"])

@@ -13,10 +13,9 @@ from dollyloop.core.files import dataset
 from dollyloop.core.metrics import sharpness
 from dollyloop.core.models import svd
 from support.comfy_source import CHECKOUT
+from support.motion import COFFEE, assert_pans_right, assert_shows
 from support.raycast import psnr
 from support.tiny_hub import save_depth_model
-
-COFFEE = CHECKOUT / "examples" / "coffee.jpg"
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +73,7 @@ def test_sizes(move, tmp_path, photo, options, size):
     Image.open(COFFEE).resize(photo).save(tmp_path / "in.png")
     assert move(*options, photo=tmp_path / "in.png", out="out.mp4") == 0
     assert frames(tmp_path / "out.mp4").shape == (3, 3, *size)
+    assert_shows(frames(tmp_path / "out.mp4")[0], tmp_path / "in.png")
 
 
 def test_the_frame_rate_lens_subject_and_seed_all_count(move, tmp_path):
@@ -84,6 +84,7 @@ def test_the_frame_rate_lens_subject_and_seed_all_count(move, tmp_path):
         assert move("--size", "120x80", *options) == 0
         videos.append(frames(tmp_path / "out"))
     assert [torch.equal(video, videos[0]) for video in videos[1:]] == [True, False, False, False]
+    assert_shows(videos[0][0])
     assert move("--size", "60x40", "--fps", 12.5, out="out.mp4") == 0
     with av.open(tmp_path / "out.mp4") as container:
         assert container.streams.video[0].average_rate == 12.5
@@ -97,7 +98,9 @@ def test_check_only_reports(move, tmp_path, capsys):
 def test_a_dataset_is_written_beside_the_video(move, tmp_path):
     import pycolmap
 
-    assert move("--size", "120x80", "--dataset", tmp_path / "set") == 0
+    assert move("--size", "120x80", "--dataset", tmp_path / "set", path="pan right 8") == 0
+    for folder in ("out", "set/images"):
+        assert_pans_right(frames(tmp_path / folder), 8)
     model = pycolmap.Reconstruction(tmp_path / "set" / "sparse" / "0")
     assert model.num_images() == 3 and model.num_points3D() > 1000
 
@@ -152,6 +155,7 @@ def test_both_recipes_run_on_the_real_architectures(move, tmp_path, few_steps):
         assert move("--refine", "svd", *options) == 0
         videos.append(frames(tmp_path / "out"))
     assert videos[0].shape == (3, 3, 64, 64)
+    assert_shows(videos[0][0])
     for other in videos[1:]:
         assert torch.equal(other[0], videos[0][0]) and not torch.equal(other, videos[0])
 

@@ -126,6 +126,7 @@ def test_nothing_generated_may_float_in_front_of_the_photo():
     larger, _ = add_view(scene, images[-1].masked_fill(holes, 1), wrong, path[-1])
     back = warp(larger, path.at(torch.tensor([0.05])))
     assert (back.image[0, :, :, :140] > 0.99).all(0).float().mean() < 0.01
+    assert psnr(back.image, Room().render(path.at(torch.tensor([0.05])), SIZE)[0], ~back.invented & back.visible) > 33
 
 
 def test_a_scene_stays_bounded_and_keeps_its_photo(monkeypatch):

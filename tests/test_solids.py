@@ -5,7 +5,7 @@ import torch
 
 from dollyloop.core import Depth, Growth, View, add_view, fill_scene, grow, parse_moves, start_scene, warp
 from dollyloop.core.filters import dilate, erode
-from support.raycast import Room
+from support.raycast import Room, psnr
 from support.stand_ins import run_in_room
 
 SIZE = (120, 160)
@@ -72,6 +72,7 @@ def test_a_picture_that_replaces_the_scene_counts_as_invented():
     replaced, _ = add_view(scene, view.image, Depth(view.depth, measured=True), path[1], role="replace")
     frames = warp(replaced, path)
     assert torch.equal(frames.invented, frames.visible)
+    assert psnr(frames.image, Room().render(path, SIZE)[0], ~frames.holes()) > 28
 
 
 def test_any_filler_grows_a_scene_and_only_its_holes_are_kept():

@@ -36,6 +36,16 @@ def red_square(path, background=None):
     return View(image, depth, path.world_from_camera[0], path.intrinsics[0])
 
 
+def assert_moved_to(weights, thing, depth, path):
+    """The middle of the (H, W) `weights` is where the last camera sees that of the first one's mask `thing`."""
+    places, (first, last) = pixel_centres(SIZE)[..., :2], projection(path.world_from_camera, path.intrinsics)[[0, -1]]
+    moved = reproject(F.pad(places[thing], (0, 1), value=1 / depth), last @ first.inverse())
+    areas = moved[:, 2:] ** 3  # of a plane's pixels
+    expected = (moved[:, :2] * areas).sum(0) / areas.sum()
+    found = (places * weights[..., None]).sum((0, 1)) / weights.sum()
+    assert ((found - expected) * torch.tensor(SIZE[::-1])).abs().max() < 0.5
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_the_motorcycle_pair_is_as_true_as_a_soft_splat_on_the_pixels_that_both_see(mirrored, device):
     view, camera, truth = motorcycle(mirrored)
@@ -68,13 +78,17 @@ def test_wires_two_pixels_wide_keep_their_area(text, slant):
     )
     for areas in (frames.image[:, 0].sum((1, 2)), (frames.depth < 4.5).sum((1, 2))):
         assert (areas / wires.sum() - 1).abs().max() < 0.1
+    assert_moved_to(frames.image[-1, 0], wires, 3, path)
 
 
 def test_a_distant_floor_is_one_surface_however_flat_it_is_seen():
     size = (240, 320)
     path = parse_moves("truck right 0.01", 2).fitted(size)
     depth = 3 / ((torch.arange(240.0) - 200) * 0.06).clamp(min=1)[:, None].expand(size)
-    assert warp([View(torch.rand(3, *size), depth, torch.eye(4), path.intrinsics[0])], path).visible[1, :, :300].all()
+    image = Room().view(path, size).image
+    frame = warp([View(image, depth, torch.eye(4), path.intrinsics[0])], path[1])
+    assert frame.visible[0, :, :300].all()
+    assert psnr(frame.image[0, :, :200, :300], image[:, :200, 3:303]) > 40  # the wall behind it has moved 2.85 pixels
 
 
 def test_a_views_own_camera_returns_it_even_where_depth_is_unknown(device):
@@ -126,6 +140,7 @@ def test_the_near_thing_wins_and_its_hole_takes_the_background(text):
     red, holes = result.image[0, 0] > 0.5, ~result.visible[0]
     assert int(red.sum()) == pytest.approx(40 * 40, rel=0.06)
     assert holes[20:100, 30:130].sum() > 700
+    assert_moved_to(red, red_square(path).depth == 2, 2, path)
     behind = holes & (dilate(red.float(), 1) == 0)
     assert result.image[0, 0][behind].max() < 0.05
     assert result.depth[0][behind].min() > 5.5
@@ -176,7 +191,7 @@ def test_degenerate_scenes_stay_finite(text, depth, device):
 def test_any_size(size):
     path = parse_moves("orbit left 5", 2).fitted(size)
     view = Room().view(path, size)
-    assert warp([view], path).image.isfinite().all()
+    assert warp([view], path).image.isfinite().all() and torch.equal(warp([view], path).image[0], view.image)
     assert warp([view], path, size=(20, 30)).image.shape == (2, 3, 20, 30)
 
 
@@ -184,7 +199,9 @@ def test_batches_and_inputs_are_as_frame_by_frame(device):
     path = along("orbit left 10", 5)
     view = on(device, Room().view(path, SIZE))
     before = view.image.clone(), view.depth.clone()
-    assert psnr(warp([view], path).image[3], warp([view], path[3]).image[0]) > 55
+    alone = warp([view], path[3])
+    assert psnr(warp([view], path).image[3], alone.image[0]) > 55
+    assert psnr(alone.image[0].cpu(), Room().view(path, SIZE, 3).image, ~alone.holes()[0].cpu()) > 28
     assert torch.equal(view.image, before[0]) and torch.equal(view.depth, before[1])
 
 

@@ -16,7 +16,7 @@ def lab(picture: np.ndarray) -> np.ndarray:  # (H, W, 3) sRGB in 0..1 -> CIELAB
 
 def color_difference(image: Tensor, reference: Tensor) -> float:  # (3, H, W) in 0..1
     """Delta E (CIE 1976) between the mean colours of two pictures of the same view."""
-    return float(torch.dist(*(to_lab(each).double().mean((1, 2)) for each in (image, reference))))
+    return float((to_lab(image) - to_lab(reference)).double().mean((1, 2)).norm())
 
 
 def sharpness(images: Tensor) -> Tensor:  # (..., 3, H, W) -> (...)

@@ -53,28 +53,30 @@ def room_rows(seed):
 
 
 def photo_rows(picture, model):
-    """No true frames exist, so the photo stands in at the end of a return, and the draft's depth gives the motion."""
+    """No true frames exist, so the photo stands in at the end of a return, and its warp gives the motion."""
 
     def runs_along(text, frames):
         photo, path = frame_photo(torch.from_numpy(picture).movedim(-1, 0) / 255, parse_moves(text, frames), SIZE)
         return photo, path, [run_recipe(name, photo, path, model) for name in RECIPES]
 
     photo, path, runs = runs_along("orbit left 30, orbit right 30", 53)
-    draft = warp(start_scene(photo, model(photo), path)[0], path)
-    depths = [warp(runs[0].loop.scene, path[:14]).depth, draft.depth]
-    filled = ~draft.visible
+    scene, path = start_scene(photo, model(photo), path)
+    plain = warp(scene, path)
+    depths = [warp(runs[0].loop.scene, path[:14]).depth, plain.depth]
+    filled = ~plain.visible
     yield (
         "Flicker in filled regions, first chunk",
         [255 * flicker(r.frames[:14], path, d, filled) for r, d in zip(runs, depths)],
     )
     yield (
         "Out and back: last five frames, dB",
-        [psnr(r.frames[-5:], draft.image[-5:], draft.visible[-5:]) for r in runs],
+        [psnr(r.frames[-5:], plain.image[-5:], plain.visible[-5:]) for r in runs],
     )
     yield "The same: largest step over the median", [_jump(run.frames) for run in runs]
     _, path, runs = runs_along("orbit left 60, orbit right 60", 105)
-    yield "After 105 frames: colour drift, delta E", [color_difference(run.frames[-1], photo) for run in runs]
-    yield "The same: sharpness over the photo's", [float(sharpness(r.frames[-1]) / sharpness(photo)) for r in runs]
+    first = runs[0].frames[0]
+    yield "After 105 frames: colour drift, delta E", [color_difference(run.frames[-1], first) for run in runs]
+    yield "The same: sharpness over the photo's", [float(sharpness(r.frames[-1]) / sharpness(first)) for r in runs]
     scores = [score_video(run.frames, path) for run in runs]
     for name in ("fpa", "zmr", "eae", "sampson", "frame_mismatch", "loop_mismatch"):
         yield f"The same: {name}", [score[name] for score in scores]

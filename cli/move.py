@@ -20,6 +20,13 @@ def register(commands: Any) -> None:
         help="0 for a side follows the photo (default: up to 960x704's area)",
     )
     add_subject_option(parser)
+    add(
+        "--borders",
+        choices=("inside", "fill"),
+        help="frame tightly enough to stay on the photo, or start on all of it and invent the rest "
+        "(default: inside for a draft, unless the path has its own lens)",
+    )
+    add("--sky", type=Path, metavar="MASK", help="a picture of the photo's shape in which the sky is white")
     add("--seed", type=int, default=0, metavar="N")
     add("--check", action="store_true", help="only report each chunk's holes, and where the camera hits something")
     add("--dataset", type=Path, metavar="FOLDER", help="also save frames, cameras and points for a 3D trainer")

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -13,7 +14,7 @@ from tqdm import tqdm
 from ..core.cameras.framing import DEFAULT_SIDE, frame_size
 from ..core.cameras.geometry import fov_of
 from ..core.cameras.path import CameraPath, Move
-from ..core.depth.sources import Depth
+from ..core.depth.sources import Depth, check_sky_fits
 from ..core.devices import pick_device
 from ..core.errors import DollyLoopError, check_range
 from ..core.files.dataset import saving_dataset
@@ -27,7 +28,7 @@ from ..core.models.depth import DEFAULT_DEPTH_MODEL, load_depth_model
 from ..core.models.inpaint import DEFAULT_INPAINTER, Inpainter, load_inpainter
 from ..core.models.svd import DEFAULT_SVD, SIZE_MULTIPLE, SvdRefiner, load_svd
 from ..core.scene.build import start_scene
-from ..core.scene.framing import detail_for, frame_photo
+from ..core.scene.framing import content_size, detail_for, frame_photo
 from ..core.scene.scene import Scene
 from ..core.scene.view import View
 from ..core.scene.warp import warp_batches
@@ -48,6 +49,7 @@ KeepViews = Callable[[Iterable[View]], object]
 def run(options: argparse.Namespace) -> None:
     device = pick_device(options.device)
     photo, path = _checked_inputs(options)
+    sky = None if options.sky is None else _sky_mask(options.sky, photo)
     chunks = (
         plan_chunks(path) if options.refine or options.check else [Chunk(each.double()) for each in stretches(path)]
     )
@@ -61,8 +63,11 @@ def run(options: argparse.Namespace) -> None:
     depth = _depth_model(options, device)
     _say(f"Estimating depth on {device}.")
     photo, asked = photo.to(device), path
-    scene, path = start_scene(photo, depth(photo), asked, nearest=options.nearest)
+    estimate = depth(photo) if sky is None else depth(photo).with_sky(sky)
+    scene, path = start_scene(photo, estimate, asked, nearest=options.nearest)
     _say(f"Lens: {fov_of(scene[0].intrinsics):.1f} degrees across the photo, {_lens_source(options, asked, path)}.")
+    if asked.framing and asked.framing.inside and path.framing:
+        _say(path.framing.inset.report())
     found = survey(scene, path, chunks)
     if options.check:
         print(found.report())
@@ -92,6 +97,9 @@ def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
     wanted, multiple = options.size or (0, 0), SIZE_MULTIPLE if options.refine else 1
     if unused := [name for name in _REFINE_ONLY if getattr(options, name) is not None and not options.refine]:
         raise DollyLoopError(f"--{unused[0].replace('_', '-')} has no effect on a draft; add --refine svd, or drop it.")
+    if options.refine and (options.sky or options.borders == "inside"):
+        option = "--sky" if options.sky else "--borders inside"
+        raise DollyLoopError(f"{option} is for a draft, and has no effect with --refine; drop one of the two.")
     nearest = frame_size((wanted[0] or 1, wanted[1] or 1), wanted, multiple)  # refuses a size beyond the limits
     if any(side % multiple for side in wanted):
         raise DollyLoopError(
@@ -103,12 +111,19 @@ def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
     if not options.check:
         if not options.output:
             raise DollyLoopError("There is no output to write the video to; name one, as in -o out.mp4.")
-        check_outputs(options, [options.photo])
+        check_outputs(options, [file for file in (options.photo, options.sky) if file])
     path = path_from(options)
-    photo = read_photo(options.photo, shorter_side=round((max(wanted) or DEFAULT_SIDE) * detail_for(path)))
-    own = size_of(photo.image)
+    borders = options.borders or ("fill" if options.refine else "auto")
+    photo = read_photo(options.photo, shorter_side=round((max(wanted) or DEFAULT_SIDE) * detail_for(path, borders)))
+    own = content_size(photo.image, path)
     size = wanted if all(wanted) else frame_size(own, wanted, max(multiple, 2), enlarge=bool(options.refine))
-    return frame_photo(photo.image, path, size, focal=photo.focal, subject=options.subject)
+    return frame_photo(photo.image, path, size, focal=photo.focal, subject=options.subject, borders=borders)
+
+
+def _sky_mask(file: Path, photo: Tensor) -> Tensor:
+    mask = read_photo(file, shorter_side=min(size_of(photo))).image.mean(0)
+    check_sky_fits(mask, size_of(photo))
+    return mask
 
 
 def _depth_model(options: argparse.Namespace, device: torch.device) -> Callable[[Tensor], Depth]:

@@ -3,13 +3,13 @@
 from typing import Any
 
 import torch.nn.functional as F
-from comfy_api.latest import io
+from comfy_api.latest import io, ui
 from torch import Tensor
 
 from ..core.cameras.geometry import invert
 from ..core.cameras.path import CameraPath
 from ..core.depth.relief import DEFAULT_NEAREST
-from ..core.depth.sources import DEFAULT_RANGE
+from ..core.depth.sources import DEFAULT_RANGE, Depth
 from ..core.errors import DollyLoopError
 from ..core.scene.build import ROLES, add_view, clip_scene, photos_scene
 from ..core.scene.scene import Scene
@@ -58,6 +58,7 @@ class AddView(io.ComfyNode):
                     "The closest that things may come, as a share of the subject's distance; a deeper foreground is "
                     "eased back to that. 0 is off. Left as it is, it is off for measured depth and for camera files."
                 ),
+                io.Mask.Input("sky", optional=True, tooltip="Marks the sky, in place of what the depth says of it."),
             ],
             outputs=[
                 SceneSocket.Output(display_name="scene", tooltip="The scene with this view."),
@@ -76,9 +77,12 @@ class AddView(io.ComfyNode):
         depth_range: float,
         scene: Scene | tuple[()] = (),
         nearest: float = DEFAULT_NEAREST,
+        sky: Tensor | None = None,
     ) -> io.NodeOutput:
         images = from_comfy_images(image)
         depths = depths_for(images, depth, depth_image, depth_range)
+        if sky is not None:
+            depths = _with_skies(depths, sky.reshape(-1, *sky.shape[-2:]))
         if scene and len(images) > 1:
             raise DollyLoopError(f"Got {len(images)} images, but a scene takes one at a time; pick one from the batch.")
         wishes = (nearest, depth.nearest if isinstance(depth, Estimate) else DEFAULT_NEAREST)
@@ -93,7 +97,15 @@ class AddView(io.ComfyNode):
             result = photos_scene(images, depths, invert(camera_from_world), path)
         else:
             result = clip_scene(images, depths, path, **options)
-        return io.NodeOutput(*result)
+        asked, found = path.framing, result[1].framing
+        report = found.inset.report() if asked and asked.inside and found else ""
+        return io.NodeOutput(*result, ui=ui.PreviewText(report) if report else None)
+
+
+def _with_skies(depths: list[Depth], masks: Tensor) -> list[Depth]:
+    if len(masks) not in (1, len(depths)):
+        raise DollyLoopError(f"Got {len(masks)} sky masks for {len(depths)} images; give one for all, or one for each.")
+    return [depth.with_sky(mask) for depth, mask in zip(depths, masks.expand(len(depths), -1, -1))]
 
 
 NODES = [AddView]

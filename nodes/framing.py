@@ -8,8 +8,7 @@ from torch import Tensor
 from ..core.cameras.framing import CENTRE, frame_size
 from ..core.cameras.path import CameraPath
 from ..core.errors import MAX_SIDE, check_memory
-from ..core.filters import size_of
-from ..core.scene.framing import first_frame, frame_photo, subject_of_mask
+from ..core.scene.framing import BORDERS, content_size, first_frame, frame_photo, subject_of_mask
 from .host import PathSocket, from_comfy_images, to_comfy_images
 
 
@@ -58,16 +57,17 @@ def framed(
     subject_y: float,
     multiple: int,
     subject_mask: Tensor | None = None,
+    borders: str = "fill",
 ) -> tuple[Tensor, CameraPath]:
     """What an earlier Frame Photo chose stands, wherever these inputs are left as they are."""
     size = frame_size(
-        path.framing.size if path.framing else size_of(images), (height, width), multiple, enlarge=enlarge
+        path.framing.size if path.framing else content_size(images, path), (height, width), multiple, enlarge=enlarge
     )
     check_memory(len(path), size)
     subject = None if (subject_x, subject_y) == CENTRE else (subject_x, subject_y)
     if subject_mask is not None:
         subject = subject_of_mask(subject_mask.reshape(-1, *subject_mask.shape[-2:])[0])
-    return frame_photo(images, path, size, subject=subject)
+    return frame_photo(images, path, size, subject=subject, borders=borders)
 
 
 class FramePhoto(io.ComfyNode):
@@ -83,6 +83,13 @@ class FramePhoto(io.ComfyNode):
                 io.Image.Input("photo", tooltip="The photo, or the frames of a clip."),
                 *framing_inputs(multiple=2),
                 subject_mask_input(),
+                io.Combo.Input(
+                    "borders",
+                    options=list(BORDERS),
+                    optional=True,
+                    tooltip="fill starts on the whole photo, as a video model needs. inside has Add View frame the "
+                    "shot tightly enough to stay on it. auto is inside, unless the path has its own lens.",
+                ),
             ],
             outputs=[
                 io.Image.Output(display_name="photo", tooltip="The whole photo, at the detail that the video needs."),

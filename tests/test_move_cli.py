@@ -5,11 +5,13 @@ from unittest import mock
 
 import pytest
 import torch
+import torch.nn.functional as F
 from PIL import Image
 
 from dollyloop.cli import main
 from dollyloop.core import load_depth_model, parse_moves, read_photo, read_video, score_video
 from dollyloop.core.files import dataset
+from dollyloop.core.files.shot import read_framing
 from dollyloop.core.metrics import sharpness
 from dollyloop.core.models import svd
 from support.comfy_source import CHECKOUT
@@ -43,7 +45,10 @@ def test_the_readmes_command_with_the_real_zoedepth(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "no diffusion model" in done.stderr and "53/53" in done.stderr
     video = frames(tmp_path / "out.mp4")
-    assert video.shape == (53, 3, 400, 600) and psnr(video[0], read_photo(COFFEE).image) > 31
+    x, y, share = read_framing(tmp_path / "out.mp4").inset
+    assert video.shape == (53, 3, 400, 600) and f"Framed {1 / share:.2f}x tighter" in done.stderr and share < 0.95
+    places = F.affine_grid(torch.tensor([[[share, 0, 2 * x - 1], [0, share, 2 * y - 1]]]), (1, 3, 400, 600), False)
+    assert psnr(video[:1], F.grid_sample(read_photo(COFFEE).image[None], places, "bicubic", "border", False)) > 31
     cup = video[..., 20:330, 190:400]  # which the orbit keeps in view
     assert sharpness(cup[-1]) > 0.8 * sharpness(cup[0])
     assert sharpness(video[-1, ..., -60:]) > 0.6 * sharpness(video[0, ..., -60:])

@@ -23,8 +23,8 @@ HOST = {"comfy", "comfy_api", "comfy_execution", "folder_paths", "nodes", "serve
 # A part may import those in the rows above it, and itself.
 LAYERS = [
     ["core.errors", "core.filters", "core.kernels", "core.lab", "core.seeds"],
-    ["core.devices", "core.disk"],
-    ["core.cameras"],
+    ["core.arrays", "core.bars", "core.devices", "core.disk"],
+    ["core.cameras", "core.transport"],
     ["core.depth"],
     ["core.scene"],
     ["core.files", "core.fill"],

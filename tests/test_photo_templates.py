@@ -33,7 +33,8 @@ def test_the_draft_with_the_real_zoedepth(comfy):
     prompt = api_twin("Photo to video - draft")
     edit(prompt, "LoadImage", image=comfy.put_input("coffee.jpg", COFFEE))
     edit(prompt, "DollyLoopCameraPath", frames=9)
-    edit(prompt, "DollyLoopFramePhoto", width=300)
+    assert [each["inputs"]["borders"] for each in prompt.values() if "borders" in each["inputs"]] == ["auto"]
+    edit(prompt, "DollyLoopFramePhoto", width=300, borders="fill")
     video = comfy.run(prompt).video()
     assert video.shape == (9, 3, 200, 300) and starts_on_the_photo(video)
     score = score_video(video, parse_moves("orbit left 12", 9, easing="in-out"))

@@ -51,10 +51,8 @@ def test_depth_is_scaled_so_that_the_subject_lies_at_the_focus():
 
 def test_relative_depth_spans_its_range():
     ramp = torch.linspace(-4, 9, 160).expand(SIZE)
-    (view,), _ = start_scene(
-        torch.rand(3, *SIZE), Depth(ramp, relative=True, depth_range=5), parse_moves("hold"), nearest=0
-    )
-    assert float(view.depth[0, 0] / view.depth[0, -1]) == pytest.approx(5, rel=0.02)
+    disparity = Depth(ramp, relative=True, depth_range=5).disparity(torch.rand(3, *SIZE))
+    assert float(disparity[0, -1] / disparity[0, 0]) == pytest.approx(5, rel=0.02)
 
 
 FLOOR = 1 / torch.linspace(-0.05, 1, 120).clamp(min=0)[:, None].expand(SIZE)  # with sky above it

@@ -80,6 +80,24 @@ def test_sky_is_infinitely_far(comfy, geometry):
     assert view["depth"][:12].isinf().all() and view["depth"][20:].isfinite().all()
 
 
+def test_a_painted_sky_goes_behind_everything(comfy):
+    photo, mask = torch.full((1, 3, *SIZE), 0.2), torch.zeros(1, *SIZE)
+    photo[:, 2, :16], mask[:, :14] = 0.9, 1
+    inputs = {"depth": comfy.constant({"depth": torch.ones(1, *SIZE)}), "path": path_node(comfy, TEXT, 3)}
+    scene = ours(comfy, "AddView", image=images(comfy, photo), sky=comfy.constant(mask), **inputs)
+    (view,) = comfy.value(scene)["views"]
+    assert view["depth"][:15].min() > 1.3 * view["depth"][17:].max()
+
+
+@pytest.mark.parametrize(("borders", "stays"), [("auto", True), ("fill", False)])
+def test_frame_photos_borders_reach_the_warp_by_either_path(comfy, borders, stays):
+    photo = images(comfy, truth()[1][:1])
+    framed = ours(comfy, "FramePhoto", photo=photo, path=path_node(comfy, TEXT, 3), borders=borders)
+    view = ours(comfy, "AddView", image=framed, depth=comfy.constant({"depth": torch.ones(1, *SIZE)}), path=framed[1])
+    late, early = comfy.values(*(ours(comfy, "SplatWarp", scene=view, path=each[1])[1] for each in (view, framed)))
+    assert torch.equal(late, early) and bool(late.any()) != stays
+
+
 @pytest.mark.parametrize("kind", ["image", "moge", "estimate"])
 def test_depth_of_another_shape_is_refused(comfy, tiny_models, kind):
     path, frames, depths = truth()
@@ -105,7 +123,7 @@ def test_nearest_is_set_on_add_view_or_on_estimate_depth(comfy, tiny_models):
         return float(comfy.value(ours(comfy, "AddView", image=image, **inputs))["views"][0]["depth"].quantile(0.03)) / 3
 
     assert closest(0, 0.55) == closest(0.55, 0) < 0.85
-    assert [closest(0.9, 0.55), closest(0.55, 0.9), closest(0, 0.95)] == pytest.approx([0.9, 0.9, 0.95], abs=0.01)
+    assert 0.9 <= closest(0.9, 0.55) == closest(0.55, 0.9) < closest(0, 0.95) < 1 and closest(0, 0.95) >= 0.95
 
 
 def test_splat_warps_memory_guard_counts_its_outputs(comfy):

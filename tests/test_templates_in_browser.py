@@ -101,7 +101,7 @@ def test_the_window_scheduler_charts_its_windows(frontend, comfy):
 
 
 def test_the_draft_template_runs_from_the_templates_dialog(frontend, comfy, tiny_models):
-    """As it opens, but for a tiny depth network in place of the download, and a small frame."""
+    """As it opens, but for a tiny depth network in place of the download, and a small frame of the whole photo."""
     page = frontend.page
     # The test server lacks the package of ComfyUI's own templates, whose lists the dialog asks for.
     page.route(f"{comfy.url}/templates/*.json", lambda route: route.fulfill(json=[]))
@@ -110,7 +110,8 @@ def test_the_draft_template_runs_from_the_templates_dialog(frontend, comfy, tiny
     page.get_by_role("dialog").get_by_text("Photo to video - draft", exact=True).click()
     expect(page.get_by_role("dialog")).to_have_count(0)
     page.wait_for_function("app.graph.findNodesByType('DollyLoopFillHoles').length > 0")
-    for node, widget, value in (("LoadDepthModel", "model", "tiny"), ("FramePhoto", "width", 96)):
+    changes = (("LoadDepthModel", "model", "tiny"), ("FramePhoto", "width", 96), ("FramePhoto", "borders", "fill"))
+    for node, widget, value in changes:
         frontend.on_node(f"DollyLoop{node}", f"node.widgets.find((w) => w.name === '{widget}').value = value", value)
     video = comfy.wait(frontend.run()).video()
     assert video.shape == (53, 3, 96, 96)

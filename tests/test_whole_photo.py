@@ -154,8 +154,24 @@ def frames_of(file):
     return torch.stack(list(read_video(file)))
 
 
+def test_the_command_takes_a_sky_mask_of_the_photos_shape(command, capsys):
+    with Image.open("room.png") as photo:
+        mask = Image.new("L", photo.size)
+    mask.paste(255, (0, 0, mask.width, mask.height // 4))
+    mask.save("sky.png")
+    mask.resize((50, 50)).save("square.png")
+    move = ("move", "room.png", "--path", "truck left 0.1", "--size", "96x0", "--borders", "fill")
+    assert command(*move, "-o", "plain") == command(*move, "--sky", "sky.png", "-o", "masked") == 0
+    assert (frames_of("plain")[-1] - frames_of("masked")[-1])[:, :8].abs().mean() > 0.005
+    assert command(*move, "--sky", "square.png", "-o", "refused") != 0
+    assert "The sky mask is 50x50" in capsys.readouterr().err
+
+
 def test_the_command_pans_an_upright_frame_across_the_photo(command, capsys):
-    assert command("move", "room.png", "--path", "pan right 20", *SHOT, "--fov", FOV, "-o", "out") == 0
+    assert (
+        command("move", "room.png", "--path", "pan right 20", *SHOT, "--fov", FOV, "--borders", "fill", "-o", "out")
+        == 0
+    )
     assert psnr(frames_of("out"), true_pan(20)) > 30
     said = capsys.readouterr().err
     assert "Lens: 80.0 degrees across the photo, as given." in said and "Estimating depth on cpu." in said

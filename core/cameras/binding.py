@@ -5,7 +5,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from .framing import CENTRE, Framing, same_shape
+from ..bars import WHOLE
+from .framing import CENTRE, Framing, Inset, same_shape
 from .geometry import DEFAULT_FOCAL, Size, crop_lens, lens, steered
 from .path import CameraPath, Move
 
@@ -24,7 +25,8 @@ def framed(path: CameraPath, framing: Framing, subject: Tensor | None = None) ->
         return _aimed(path, framing, subject)
     photo_lenses = _photo_lenses(path, framing)
     subject = _subject_in(path, photo_lenses[0], framing) if subject is None else subject
-    return replace(path, intrinsics=framing.frame_from_photo @ photo_lenses, subject=subject, framing=framing)
+    lenses = framing.inset.matrix @ framing.frame_from_photo @ photo_lenses
+    return replace(path, intrinsics=lenses, subject=subject, framing=framing)
 
 
 def bind(path: CameraPath, framing: Framing, subject: Tensor | None = None) -> CameraPath:
@@ -34,13 +36,20 @@ def bind(path: CameraPath, framing: Framing, subject: Tensor | None = None) -> C
     return framed(path, framing, subject).final()
 
 
+def tightened(path: CameraPath, inset: Inset) -> CameraPath:
+    """A bound path, each of whose frames shows only the `inset` of itself."""
+    assert path.framing is not None
+    framing = replace(path.framing, inside=False, inset=inset)
+    return replace(path, intrinsics=inset.matrix @ path.intrinsics, framing=framing)
+
+
 def framing_for(path: CameraPath, picture: Size, focal: float | None) -> Framing:
     """The framing of a path that starts on a picture of this size, whose lens may have been found to be `focal`."""
     framing = path.framing or Framing(picture, picture)
     if _is_frame(picture, framing):
         focal = focal and focal * max(framing.window[2:]) / max(framing.photo)
     elif not same_shape(picture, framing.photo):
-        framing = replace(framing, photo=picture, lens=None)
+        framing = replace(framing, photo=picture, lens=None, content=WHOLE)
     return (
         framing if framing.lens is not None or focal is None else replace(framing, lens=lens_for(focal, framing.photo))
     )
@@ -83,13 +92,15 @@ def _aimed(move: Move, framing: Framing, subject: Tensor | None) -> Move:
     poses[:, :3, 3] += move.swing @ (subject - move.subject_position)
     anchor = framing.frame_from_photo @ torch.tensor([*framing.subject, 1.0]) if move.zooms_on_subject else CENTRE
     lenses = steered(framing.frame_from_photo @ photo_lens, move.zoom, move.roll, (float(anchor[0]), float(anchor[1])))
-    return replace(move, world_from_camera=poses, intrinsics=lenses, subject=subject, framing=framing)
+    return replace(
+        move, world_from_camera=poses, intrinsics=framing.inset.matrix @ lenses, subject=subject, framing=framing
+    )
 
 
 def _photo_lenses(path: CameraPath, framing: Framing) -> Tensor:  # (T, 3, 3)
     """The whole photo's lens at each camera of a path that has its own lenses."""
     if path.framing is not None and same_shape(path.framing.photo, framing.photo):
-        return path.framing.frame_from_photo.inverse() @ path.intrinsics
+        return (path.framing.inset.matrix @ path.framing.frame_from_photo).inverse() @ path.intrinsics
     # A file's lens may describe the photo or the frame. Either way, it holds the photo's central window.
     return replace(framing, subject=CENTRE).frame_from_photo.inverse() @ crop_lens(path.intrinsics, framing.size)
 

@@ -7,14 +7,41 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..bars import WHOLE, Box, pixels_in, size_within
 from ..errors import MAX_SIDE, check_range, check_size
 from ..filters import Size
 
 DEFAULT_PIXELS = 960 * 704  # the paper's frame
 DEFAULT_SIDE = math.isqrt(DEFAULT_PIXELS) + 1  # the shorter side never needs more
 CENTRE = (0.5, 0.5)
+MOST_TIGHTENED = 1.4
 _TRIMMED = 2  # pixels; a photo that is less than this too large is trimmed, which beats resampling all of it
 _SAME_SHAPE = 0.04  # aspect ratios this close differ only by some network's rounding of its sides
+
+
+class Inset(NamedTuple):
+    """A tighter frame, in shares of the plain one."""
+
+    x: float  # of its middle
+    y: float
+    share: float
+
+    @property
+    def matrix(self) -> Tensor:  # (3, 3), from places in the plain frame to places in this one
+        x, y, share = self
+        return torch.tensor([[1 / share, 0, 0.5 - x / share], [0, 1 / share, 0.5 - y / share], [0, 0, 1]])
+
+    def report(self) -> str:
+        if self.share == 1:
+            return "The shot stays on the photo without a tighter frame."
+        if self.share > 1 / MOST_TIGHTENED:
+            return f"Framed {1 / self.share:.2f}x tighter, to stay on the photo."
+        return (
+            f"Framed {MOST_TIGHTENED}x tighter, the limit. The move leaves the photo even so, and the rest is filled."
+        )
+
+
+NO_INSET = Inset(0.5, 0.5, 1.0)
 
 
 class Crop(NamedTuple):
@@ -34,6 +61,9 @@ class Framing:
     size: Size  # of the video's frames
     subject: tuple[float, float] = CENTRE  # x and y in 0..1, in the photo
     lens: Tensor | None = None  # (3, 3), the whole photo's, if it is known
+    content: Box = WHOLE  # the photo within its bars, which is all that a frame may show
+    inside: bool = False  # the shot is to stay on the photo, so its scene will choose an `inset`
+    inset: Inset = NO_INSET  # the part of the window that the frames show
 
     def __post_init__(self) -> None:
         for axis, value in zip("xy", self.subject):
@@ -42,11 +72,12 @@ class Framing:
     @property
     def window(self) -> Crop:
         """The largest of the frame's shape, with the subject as near its middle as the photo allows."""
-        scale = cover_scale(self.photo, self.size)
-        (height, width), (rows, columns) = (side / scale for side in self.size), self.photo
-        left, top = (
-            max(math.floor(min(share * whole - part / 2, whole - part) + 1e-6), 0)
-            for share, part, whole in zip(self.subject, (width, height), (columns, rows))
+        spans = pixels_in(self.content, self.photo)
+        scale = cover_scale(size_within(self.content, self.photo), self.size)
+        height, width = (side / scale for side in self.size)
+        top, left = (
+            max(math.floor(min(share * whole - part / 2, span.stop - part) + 1e-6), span.start)
+            for share, part, whole, span in zip(self.subject[::-1], (height, width), self.photo, spans)
         )
         return Crop(left, top, width, height)
 

@@ -72,6 +72,10 @@ class CameraPath:
         chosen = {name: getattr(self, name)[index] for name in ("world_from_camera", *self._BLENDED)}
         return replace(self, **chosen, subject=self.subject_position, closure=None)
 
+    def spaced(self, count: int) -> "CameraPath":
+        """At most `count` of the cameras, evenly from the first to the last."""
+        return self[torch.linspace(0, len(self) - 1, min(len(self), count)).round().long()]
+
     def at(self: AnyPath, times: Tensor) -> AnyPath:
         """The open path at fractional frame numbers. On a loop they may run on to `len(self)`, across the seam."""
         poses = self.world_from_camera

@@ -1,73 +1,56 @@
-"""Estimated depth blurs each edge into a ramp, which would smear. Here every ramp becomes a step."""
+"""Estimated depth blurs each outline into a ramp. This finds the ramps that are high and clear enough to tear along."""
 
-import torch
-from torch import Tensor
+from typing import NamedTuple
 
-from ..filters import blur as _blur
-from ..filters import dilate, erode, resize
-from .disparity import FAR
+import numpy as np
+
+from ..arrays import blurred, connected_to, distance_from, grown, shrunk, without_specks
+from .membrane import steps
+
+WORKING_SIDE = 400  # depth networks see about this many pixels, so shape is worked out at this size
+RAMP = 4  # pixels at that size, from the middle of a ramp to its end
+_NARROW_GAP = 3  # pixels; a gap twice as wide closes, and what shows through it moves with the thing around it
+_CLEAR_STEP, _LOW_STEP = (
+    0.2,
+    0.15,
+)  # of the subject's disparity: an outline must reach the first, and ends at the second
+_STEEP = 1 / 6  # of the step, for each pixel
+_SHORTEST = 40  # pixels on both sides
 
 
-def blur(values: Tensor, passes: int) -> Tensor:
-    return _blur(values, (max(passes, 0.1) / 2) ** 0.5)
+class Outlines(NamedTuple):
+    """All (H, W), and meaningful only in the `band`."""
+
+    band: np.ndarray  # the pixels within a ramp of an outline
+    margin: np.ndarray  # pixels to the other side by the depth alone: positive in front, and negative behind
+    near: np.ndarray  # the disparity in front
+    far: np.ndarray  # and behind
+
+    def stepped(self, disparity: np.ndarray, is_near: np.ndarray) -> np.ndarray:
+        return np.where(self.band, np.where(is_near, self.near, self.far), disparity)
 
 
-_NETWORK_SIDE = 384  # depth networks see about this many pixels across the shorter side, so ramps scale with the image
-_LOWEST_STEP = 0.06  # of the inverse depth
+def without_spikes(disparity: np.ndarray) -> np.ndarray:
+    """A pixel needs two neighbours that are as near, and two that are as far. A thin line has them."""
+    from scipy.ndimage import rank_filter
+
+    return disparity.clip(*(rank_filter(disparity, rank, 3, mode="nearest") for rank in (2, -3)))
 
 
-def snap_edges(inverse: Tensor, image: Tensor) -> Tensor:  # any size, in units of its median; (3, H, W) -> (H, W)
-    """Inverse depth at the image's size, with steps for edges."""
-    size = (image.shape[1], image.shape[2])
-    shrink = min(2 * _NETWORK_SIDE / min(size), 1)
-    if shrink == 1:
-        return _snapped(resize(inverse, size), image)
-    small = (round(size[0] * shrink), round(size[1] * shrink))
-    inverse = _snapped(resize(inverse, small), resize(image, small))
-    high, low = dilate(inverse, 1), erode(inverse, 1)
-    on_edge = (high - low > high.clamp(min=FAR) * _LOWEST_STEP).float()
-    inverse, (high, low, on_edge) = (
-        resize(inverse, size),
-        resize(torch.stack([high, low, on_edge]), size, "nearest-exact"),
+def without_narrow_gaps(disparity: np.ndarray) -> np.ndarray:
+    return shrunk(grown(disparity, _NARROW_GAP), _NARROW_GAP)
+
+
+def find_outlines(disparity: np.ndarray) -> Outlines:
+    """`disparity` is at the working size, in units of the subject's."""
+    high, low = grown(disparity, RAMP + 1), shrunk(disparity, RAMP + 1)
+    is_near = blurred(disparity - (high + low) / 2, 0.7) > 0
+    # On a plane the rise doubles with the window, while across an outline the small window holds all of it.
+    step = 2 * (high - low) - (grown(high, RAMP + 1) - shrunk(low, RAMP + 1))
+    slope = np.hypot(*steps(disparity))
+    contour = (grown(is_near, 1) != shrunk(is_near, 1)) & (grown(slope, 1) > _STEEP * (high - low))
+    outline = connected_to(
+        contour & (high - low > _LOW_STEP), without_specks(contour & (step > _CLEAR_STEP), _SHORTEST)
     )
-    return inverse.lerp_(low.lerp(high, (2 * inverse).gt_(high + low)), on_edge)
-
-
-def _snapped(inverse: Tensor, image: Tensor) -> Tensor:
-    """Give each pixel of a ramp to its near or far side, by its depth and its colour. The near side gets the mixed
-    pixels, since a rim of background on an object is far harder to notice than the object's outline left behind."""
-    scale = max(min(inverse.shape) / _NETWORK_SIDE, 0.5)
-    radius, size = round(4 * scale), (inverse.shape[0], inverse.shape[1])
-    high, low = dilate(inverse, radius), erode(inverse, radius)
-    rise = high - low
-    # On a plane the rise is proportional to the window, while across an edge a small window holds most of it.
-    steep = dilate(inverse, max(radius // 2, 1)) - erode(inverse, max(radius // 2, 1))
-    wide = dilate(high, radius) - erode(low, radius)
-    tall, abrupt = (steep / high.clamp(min=FAR) - 0.025) / 0.02, (steep / (wide + 1e-9) - 0.42) / 0.1
-    ramp = blur(dilate(tall.clamp(0, 1) * abrupt.clamp(0, 1), radius - 1), round(3 * scale**2))
-
-    place = (inverse - low) / (rise + 1e-9)  # 0 on the far side, 1 on the near
-    sides = []
-    for side in (place, 1 - place):
-        weight = ((side - 0.75) * 4).clamp(min=1e-4)
-        sums = torch.cat([image * weight, weight[None]])
-        sums = resize(blur(resize(sums, (-(-size[0] // 4), -(-size[1] // 4))), round(3 * scale**2)), size)
-        sides.append(sums[:3] / sums[3:])
-    contrast = sides[0] - sides[1]
-    likeness = ((image - (sides[0] + sides[1]) / 2) * contrast).sum(0) / (contrast.square().sum(0) + 0.02)
-    vote = blur(place - 0.4 + 0.7 * likeness.clamp(-0.5, 0.5), round(2 * scale**2))
-    near = blur(dilate((vote > 0).float(), max(round(scale), 1)), round(2 * scale**2)) > 0.45
-    return _relaxed(inverse.lerp(torch.where(near, high, low), ramp), round(8 * scale**2))
-
-
-def _relaxed(inverse: Tensor, passes: int) -> Tensor:
-    """Smooth each surface without crossing its edges. Ripples would bend outlines, and low steps would tear."""
-    floor = inverse.clamp(min=FAR) * _LOWEST_STEP
-    for _ in range(passes):
-        for dim in (0, 1):
-            first, second = (inverse.narrow(dim, start, inverse.shape[dim] - 1) for start in (0, 1))
-            flow = second - first
-            flow.mul_(flow.abs().lt_(floor.narrow(dim, 0, flow.shape[dim])))
-            first.add_(flow, alpha=0.3)
-            second.sub_(flow, alpha=0.3)
-    return inverse
+    margin = np.where(is_near, distance_from(~is_near) - 0.5, 0.5 - distance_from(is_near))
+    return Outlines(distance_from(outline) < RAMP - 1, margin, high, low)

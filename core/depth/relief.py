@@ -1,9 +1,11 @@
-"""A scene's relief: how its photo's disparity is scaled to the subject, and how its foreground is eased."""
+"""A scene's relief: how its photo's disparity is scaled to the subject, eased, and suited to the lens."""
 
+import math
 from typing import NamedTuple
 
 from torch import Tensor
 
+from ..cameras.geometry import DEFAULT_FOCAL
 from ..errors import check_range
 from ..filters import resize, size_of, within
 from .disparity import SKY, typical
@@ -12,33 +14,69 @@ DEFAULT_NEAREST = 0.55
 _SUBJECT_RADIUS = 1 / 64  # of the shorter side
 _FOREGROUND = 0.97  # the share of the picture that `nearest` holds for; the rest may be a little nearer
 _SIDE = 128
+_NEAREST_WHEN_WIDE = 3.0  # the disparity that a wide lens may bring the foreground to
 
 
 class Relief(NamedTuple):
-    """Calling it gives disparity in units of the subject's."""
+    """Calling it gives disparity in units of the subject's. Its two halves have the shape for a normal lens between."""
 
     scale: float
     easing: float = 0.0
+    to_normal: float = 1.0  # what the relief about the subject is multiplied by, to suit a normal lens
+    from_normal: float = 1.0  # and then to suit the photo's own
 
     def __call__(self, disparity: Tensor) -> Tensor:
+        return self.for_lens(self.eased(disparity))
+
+    def eased(self, disparity: Tensor) -> Tensor:
         """The subject and all behind it stay where they are. What is in front is drawn back, gently at first."""
-        scaled = disparity * self.scale
+        scaled = _deepened(disparity * self.scale, self.to_normal)
         lead = (scaled - 1).clamp(min=0)
         return scaled - lead + lead / (1 + self.easing * lead)
 
+    def for_lens(self, disparity: Tensor) -> Tensor:
+        return _deepened(disparity, self.from_normal)
 
-def fit_relief(disparity: Tensor, subject: tuple[float, float], nearest: float) -> Relief:
+
+def _deepened(disparity: Tensor, factor: float) -> Tensor:
+    """Scaled about the subject's, which keeps planes flat and lines straight."""
+    return disparity if math.isclose(factor, 1, rel_tol=1e-4) else (1 + (disparity - 1) * factor).clamp(min=0)
+
+
+def disparity_at(disparity: Tensor, place: tuple[float, float]) -> float | None:
+    """The median around a `place` in 0..1, unless that is in the sky or outside the picture."""
+    if not 0 <= min(place) <= max(place) <= 1:
+        return None
+    radius = int(min(disparity.shape) * _SUBJECT_RADIUS)
+    row, column = (min(int(share * side), side - 1) for share, side in zip(place[::-1], disparity.shape))
+    patch = disparity[max(row - radius, 0) : row + radius + 1, max(column - radius, 0) : column + radius + 1]
+    return there if (there := float(patch.median())) > SKY * typical(disparity) else None
+
+
+def fit_relief(
+    disparity: Tensor,
+    subject: tuple[float, float],
+    nearest: float,
+    focal: float = DEFAULT_FOCAL,
+    knows_lens: bool = False,
+) -> Relief:
     """The relief that puts the place `subject` at 1, and little closer than `nearest` times its distance.
 
     An orbit about something far away would otherwise fling the foreground across the frame. A subject in the sky, or
     outside the picture, counts as typical.
+
+    A network that does not know the lens gives things the depth that a normal one would. Through a lens twice as
+    long they fill the same frame from twice as far, so they have half the relief, and a move has the same parallax.
     """
     check_range("nearest distance", nearest, 0, 0.99)
-    radius, usual = int(min(disparity.shape) * _SUBJECT_RADIUS), typical(disparity)
-    row, column = (min(int(share * side), side - 1) for share, side in zip(subject[::-1], disparity.shape))
-    patch = disparity[max(row - radius, 0) : row + radius + 1, max(column - radius, 0) : column + radius + 1]
-    there = float(patch.median()) if 0 <= min(subject) <= max(subject) <= 1 else 0
-    scale = 1 / (there if there > SKY * usual else usual)
+    length = max(focal / DEFAULT_FOCAL, 1) if knows_lens else focal / DEFAULT_FOCAL
+    relief = Relief(1 / (disparity_at(disparity, subject) or typical(disparity)), to_normal=length if knows_lens else 1)
+
     few = resize(disparity, within(size_of(disparity), _SIDE), "nearest-exact")
-    lead = float(few.quantile(_FOREGROUND)) * scale - 1
-    return Relief(scale, max(nearest / (1 - nearest) - 1 / lead, 0) if lead > 0 else 0)
+    if (lead := float(relief.eased(few).quantile(_FOREGROUND)) - 1) > 0:
+        relief = relief._replace(easing=max(nearest / (1 - nearest) - 1 / lead, 0))
+    # A wide lens deepens the relief only until the distance reaches infinity, or the foreground the camera.
+    things = relief.eased(few[few > 0]) if (few > 0).any() else few + 1
+    lag, lead = 1 - float(things.quantile(1 - _FOREGROUND)), float(things.quantile(_FOREGROUND)) - 1
+    deepest = max(min(1 / max(lag, 1e-6), (_NEAREST_WHEN_WIDE - 1) / max(lead, 1e-6)), 1)
+    return relief._replace(from_normal=min(1 / length, deepest))

@@ -7,7 +7,7 @@ import av
 import torch
 from PIL import Image
 
-from ..cameras.framing import Framing
+from ..cameras.framing import Framing, Inset
 from ..errors import DollyLoopError
 
 NOTE_KEY = "comment"  # the one tag that every container keeps
@@ -17,7 +17,7 @@ _VERSION = 1
 def note_of(framing: Framing) -> str:
     lens = None if framing.lens is None else framing.lens.tolist()
     fields = {"photo": framing.photo, "size": framing.size, "subject": framing.subject, "lens": lens}
-    return json.dumps({"dollyloop": _VERSION, **fields})
+    return json.dumps({"dollyloop": _VERSION, **fields, "content": framing.content, "inset": framing.inset})
 
 
 def read_framing(video: Path) -> Framing | None:
@@ -28,9 +28,10 @@ def read_framing(video: Path) -> Framing | None:
             raise DollyLoopError(f"A later DollyLoop wrote {video}; update this one.")
         lens = None if note["lens"] is None else torch.tensor(note["lens"], dtype=torch.float32).view(3, 3)
         (rows, columns), (height, width), (x, y) = note["photo"], note["size"], note["subject"]
+        (left, top, right, bottom), inset = note["content"], Inset(*note["inset"])
     except (json.JSONDecodeError, LookupError, TypeError):  # someone else's comment
         return None
-    return Framing((rows, columns), (height, width), (x, y), lens)
+    return Framing((rows, columns), (height, width), (x, y), lens, (left, top, right, bottom), inset=inset)
 
 
 def _note_in(video: Path) -> str:

@@ -17,6 +17,7 @@ from ..scene.scene import Scene
 from ..scene.view import View
 from ..scene.warp import warp, warp_batches
 from ..seeds import keyed_seed
+from .plate import plates, under_outlines
 
 SURVEY_SIDE = 256  # of the small frames in which holes are counted
 _PROBES = 8  # cameras looked at in a stretch
@@ -38,6 +39,7 @@ class Growth(NamedTuple):
 
     worth: tuple[float, ...]  # the unknown share of a frame that earns a first fill in each stretch, a second...
     overscan: float = 0.0  # how much wider than the frame to fill on each side, for the frames nearby
+    plate: bool = False  # first fill what a lone photo's outlines hide, in its own picture, where it is sharpest
 
 
 def grow(
@@ -54,6 +56,8 @@ def grow(
     if scene.is_clip:
         raise DollyLoopError("The scene is a clip, whose holes change with every frame; connect it to Splat Warp.")
     path = scene.bound(path)
+    if growth.plate and len(scene) == 1:
+        scene = _with_plates(scene, path, filler, seed)
     for index, frames in enumerate(stretches(path)):
         for attempt, worth in enumerate(growth.worth):
             camera, share = farthest_view(scene, path[frames])
@@ -74,7 +78,7 @@ def stretches(path: CameraPath) -> tuple[Tensor, ...]:
 
 def farthest_view(scene: Scene, path: CameraPath) -> tuple[CameraPath, float]:
     """The camera of `path` that sees most of what the scene lacks, usually its last, and its unknown share."""
-    cameras = scene.bound(path)[probes(len(path))]
+    cameras = scene.bound(path).spaced(_PROBES)
     shares = unknown_shares(scene.at(0), cameras)
     best = -1 if shares[-1] >= _CLOSE_CALL * shares.max() else int(shares.argmax())
     return cameras[best], float(shares[best])
@@ -88,6 +92,16 @@ def unknown_shares(scene: Scene, path: CameraPath) -> Tensor:  # (T,)
     path = scene.bound(path)
     frames = warp_batches(scene, path, size=within(path.frame_size, SURVEY_SIDE))
     return torch.cat([1 - each.visible.float().mean((1, 2)).cpu() for each in frames])
+
+
+def _with_plates(scene: Scene, path: CameraPath, filler: Filler, seed: int) -> Scene:
+    device = scene[0].image.device
+    for index, (plate, holes) in enumerate(plates(scene[0], path, scene.unit)):
+        image, holes, depth = (each.to(device) for each in (plate.image, holes, plate.depth))
+        image, depth = filler(image, holes, depth, keyed_seed(seed, "plate", index))
+        mask = under_outlines(holes, scene.unit / depth, plate.focal_pixels)
+        scene = scene.with_view(replace(plate, image=image, depth=depth, mask=mask))
+    return scene
 
 
 def _filled(scene: Scene, camera: CameraPath, filler: Filler, overscan: float, seed: int) -> Scene:

@@ -50,7 +50,7 @@ def _half(preview: Preview, cloud: Tensor, colours: Tensor, title: str) -> Image
         pen.text((x, y + drop), text, colour, font, "mm", stroke_width=3, stroke_fill=_BACK)
 
     route = placed(path.positions)
-    shown = path[torch.linspace(0, len(path) - 1, min(len(path), 9)).round().long()]
+    shown = path.spaced(9)
     outline = torch.tensor([[0.0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1], [0, 0, 1]])
     rays = torch.nn.functional.normalize(outline @ shown.intrinsics.inverse().mT, dim=2)
     corners = shown.positions[:, None] + rays @ shown.world_from_camera[:, :3, :3].mT * (60 / zoom)

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from ..cameras.binding import bind, framing_for, lens_for, picture_lens
+from ..bars import cropped
+from ..cameras.binding import lens_for, picture_lens, tightened
 from ..cameras.geometry import invert
 from ..cameras.path import CameraPath
 from ..depth.alignment import aligned, continued, matched
-from ..depth.relief import DEFAULT_NEAREST, Relief, fit_relief
 from ..depth.sources import Depth
 from ..errors import DollyLoopError
 from ..filters import size_of
+from .inside import inset_for
+from .lifting import Lift, lift_for, nearest_for
 from .patching import with_patch
 from .scene import Scene
 from .view import View
@@ -30,38 +32,28 @@ def start_scene(
 
     The depth is scaled so that the subject lies at the path's focus, unless `rescale` is off. The foreground is eased
     until little is closer than `nearest` times that: by default 0.55, and 0 for measured depth or real cameras.
+    With 0, the relief is neither eased nor suited to the lens.
     """
-    scene, path, _ = _started(image, depth, path, nearest, rescale)
-    return scene, path
-
-
-def _started(
-    image: Tensor, depth: Depth, path: CameraPath, nearest: float | None, rescale: bool
-) -> tuple[Scene, CameraPath, Relief]:
-    path = bind(path, framing_for(path, size_of(image), depth.focal))
-    intrinsics, disparity = picture_lens(path, size_of(image)), depth.disparity(image)
-    relief = Relief(path.focus)
-    if rescale:
-        if nearest is None:
-            nearest = DEFAULT_NEAREST if path.designed and not depth.measured else 0
-        x, y, distance = (intrinsics @ path.subject_from(0)).tolist()
-        relief = fit_relief(disparity, (x / distance, y / distance) if distance > 0 else (-1, -1), nearest)
-    unit = distance if rescale and distance > 0 else path.focus
-    view = View(image, unit / relief(disparity), path.world_from_camera[0], intrinsics)
-    return Scene((view,), unit, path.framing, path.subject_position), path, relief
+    nearest = nearest_for(depth, path, nearest)
+    lift = lift_for(size_of(image), depth, path, nearest, rescale=rescale)
+    if depth.measured:
+        return _scene_of([lift.view(image, lift.disparity(image, depth))], lift)
+    return _scene_of([lift.shaped(image, depth, ease=nearest > 0)], lift)
 
 
 def photos_scene(
     photos: Tensor, depths: Sequence[Depth], world_from_camera: Tensor, path: CameraPath
 ) -> tuple[Scene, CameraPath]:
     """Photos whose cameras and depths were found together, in one unit. The first stands at the path's first camera."""
-    scene, path, relief = _started(photos[0], depths[0], path, nearest=0, rescale=True)
+    lift = lift_for(size_of(photos), depths[0], path, 0, rescale=True)
     poses = invert(world_from_camera[0]) @ world_from_camera
-    poses[:, :3, 3] *= scene.unit / relief.scale
-    for photo, depth, pose in list(zip(photos, depths, scene[0].world_from_camera @ poses))[1:]:
-        intrinsics = scene[0].intrinsics if depth.focal is None else lens_for(depth.focal, size_of(photo))
-        scene = scene.with_view(View(photo, scene.unit / relief(depth.disparity(photo)), pose, intrinsics))
-    return scene, path
+    poses[:, :3, 3] *= lift.unit / lift.relief.scale
+    views = [lift.view(photos[0], lift.disparity(photos[0], depths[0]))]
+    for photo, depth, pose in list(zip(photos, depths, views[0].world_from_camera @ poses))[1:]:
+        intrinsics = picture_lens(lift.path, size_of(photo))
+        intrinsics = intrinsics if depth.focal is None else lens_for(depth.focal, size_of(photo))
+        views.append(View(photo, lift.unit / lift.relief(depth.disparity(photo)), pose, intrinsics))
+    return _scene_of(views, lift)
 
 
 def clip_scene(
@@ -73,14 +65,24 @@ def clip_scene(
             f"Got {len(frames)} images, {len(depths)} depth maps and {len(path)} cameras, but a batch of images is a "
             f"clip, which needs one of each per frame; give the path {len(frames)} frames, or pick one image."
         )
-    scene, path, relief = _started(frames[0], depths[0], path, nearest, rescale)
-    views, before = [scene[0]], depths[0].disparity(frames[0])
+    nearest = nearest_for(depths[0], path, nearest)
+    lift = lift_for(size_of(frames), depths[0], path, nearest, rescale=rescale)
+    views = [lift.view(frames[0], before := lift.disparity(frames[0], depths[0]))]
     for previous, frame, depth in zip(frames, frames[1:], depths[1:]):
-        disparity = depth.disparity(frame)
+        disparity = lift.disparity(frame, depth)
         if not depth.measured:  # estimates wander in scale from frame to frame, which would shake the picture
-            disparity = before = aligned(disparity, before, (frame - previous).abs().amax(0) < _STILL, offset=False)
-        views.append(replace(scene[0], image=frame, depth=scene.unit / relief(disparity)))
-    return replace(scene, views=tuple(views), is_clip=True), path
+            is_still = cropped(frame - previous, lift.content).abs().amax(0) < _STILL
+            disparity = before = aligned(disparity, before, is_still, offset=False)
+        views.append(lift.view(frame, disparity))
+    return _scene_of(views, lift, is_clip=True)
+
+
+def _scene_of(views: Sequence[View], lift: Lift, *, is_clip: bool = False) -> tuple[Scene, CameraPath]:
+    path = lift.path
+    scene = Scene(tuple(views), lift.unit, path.framing, path.subject_position, is_clip)
+    if path.framing and path.framing.inside:
+        path = tightened(path, inset_for(scene.at(0), path))
+    return replace(scene, framing=path.framing), path
 
 
 def add_view(

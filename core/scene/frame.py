@@ -10,7 +10,7 @@ from ..kernels import kernel
 from .backfill import backfill
 from .layer import Layer
 from .raster import INVENTED, SMEARED
-from .render import Canvas, render
+from .render import MOST_LAYERS, Canvas, render
 from .solids import Sides, draw_sides
 
 
@@ -24,20 +24,27 @@ class Frame(NamedTuple):
 
 
 def draw_frame(
-    into: Frame, layers: Sequence[Layer], sides: Sequence[Sides], image_from_world: np.ndarray, unit: float, mix: float
+    into: Frame,
+    views: Sequence[list[Layer]],
+    sides: Sequence[Sides],
+    image_from_world: np.ndarray,
+    unit: float,
+    mix: float,
 ) -> None:
-    """`image_from_world` is the camera's `projection`. A share `mix` of the colour is as if the second layer led."""
+    """`image_from_world` is the camera's `projection`. A share `mix` of the colour is as if the second view led."""
     height, width = into.depth.shape
     pixel_from_image = np.array([[width, 0, -0.5, 0], [0, height, -0.5, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 
-    def drawn(order: Sequence[Layer], color: np.ndarray) -> Canvas:
-        canvas = render(order, pixel_from_image @ image_from_world, color)
+    def drawn(order: Sequence[list[Layer]], color: np.ndarray) -> Canvas:
+        canvas = render(
+            [layer for layers in order for layer in layers][:MOST_LAYERS], pixel_from_image @ image_from_world, color
+        )
         backfill(canvas)
         return canvas
 
-    canvas = drawn(layers, into.color)
+    canvas = drawn(views, into.color)
     if mix:
-        other = drawn([layers[1], layers[0], *layers[2:]], np.empty_like(into.color))
+        other = drawn([views[1], views[0], *views[2:]], np.empty_like(into.color))
         cv2.addWeighted(into.color, 1 - mix, other.color, mix, 0, into.color)
     _label(into, canvas, draw_sides(sides, image_from_world, (height, width)), unit, (SMEARED, INVENTED))
 

@@ -6,14 +6,16 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from ..bars import WHOLE, Box, content_of, size_within
 from ..cameras.binding import for_picture, framed, lens_for
-from ..cameras.framing import CENTRE, Framing, cover_scale, frame_size
+from ..cameras.framing import CENTRE, MOST_TIGHTENED, Framing, cover_scale, frame_size
 from ..cameras.geometry import Size, focal_of
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
 from ..filters import resize, size_of
 
 LONGEST_SIDE = 16_384  # of a photo in a scene
+BORDERS = ("fill", "inside", "auto")
 # In steps, so that a small change of the move leaves the photo and its depth as they are.
 _DETAILS = (1, 1.4, 2, 2.8, 4)
 _UNSEEN = 1.15  # a magnification that no one takes for softness
@@ -28,24 +30,29 @@ def frame_photo(
     *,
     focal: float | None = None,
     subject: tuple[float, float] | None = None,
+    borders: str = "fill",
 ) -> tuple[Tensor, CameraPath]:
     """The whole photo at the detail that frames of `size` need, and the path with those frames as a window on it.
 
     `focal` (a multiple of the longer side) and `subject` (x, y in 0..1) describe the whole photo. If the path was
     framed before, they default to what was said then.
+
+    With `borders` "inside", the scene will tighten the frames until the shot stays on the photo. "auto" does so unless
+    the path has its own lens. With "fill", the shot starts on the whole photo.
     """
     path = for_picture(path, size_of(photo))
-    own, before = size_of(photo), path.framing
-    scale = cover_scale(own, size)
+    own, before, content = size_of(photo), path.framing, _content(photo, path)
+    scale = cover_scale(size_within(content, own), size)
     if max(own) * scale > LONGEST_SIDE:
         raise DollyLoopError(
             f"To cover {size[1]}x{size[0]}, the {own[1]}x{own[0]} photo would be {max(own) * scale:.0f} pixels long, "
             f"but the limit is {LONGEST_SIDE}; crop it, or choose a size nearer to its shape."
         )
     most = min(1, LONGEST_SIDE / max(own), math.sqrt(_MOST_DETAILED / math.prod(own)))
-    scale = max(scale, min(scale * detail_for(path), most))
+    scale = max(scale, min(scale * detail_for(path, borders), most))
     whole = (max(round(own[0] * scale), size[0]), max(round(own[1] * scale), size[1]))
-    framing = Framing(whole, size, subject or (before.subject if before else CENTRE))
+    subject = subject or (before.subject if before else CENTRE)
+    framing = Framing(whole, size, subject, content=content, inside=stays_inside(path, borders))
     if focal is not None:
         framing = replace(framing, lens=lens_for(focal, whole))
     elif before and before.lens is not None:
@@ -53,9 +60,26 @@ def frame_photo(
     return resize(photo.float(), whole, "bicubic").clamp(0, 1), framed(path, framing)
 
 
-def detail_for(path: CameraPath) -> float:
+def content_size(photo: Tensor, path: CameraPath) -> Size:
+    """The photo's size without its bars, which is the shape that a video of it has by default."""
+    return size_within(_content(photo, path), size_of(photo))
+
+
+def _content(photo: Tensor, path: CameraPath) -> Box:
+    """A camera file describes the whole picture, bars and all."""
+    return content_of(photo.reshape(-1, *photo.shape[-3:])[0]) if path.designed else WHOLE
+
+
+def stays_inside(path: CameraPath, borders: str) -> bool:
+    if borders not in BORDERS:
+        raise DollyLoopError(f"The borders cannot be {borders!r}; choose one of {', '.join(BORDERS)}.")
+    return path.designed if borders == "auto" else borders == "inside"
+
+
+def detail_for(path: CameraPath, borders: str = "fill") -> float:
     """How many of the photo's pixels to keep for each of the first frame's, for the frame that comes closest."""
     closest = float((path.intrinsics[:, 0, 0] / path.intrinsics[0, 0, 0] * path.approach).max())
+    closest = max(closest, MOST_TIGHTENED) if stays_inside(path, borders) else closest
     return next((detail for detail in _DETAILS if detail * _UNSEEN >= closest), _DETAILS[-1])
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..cameras.geometry import projection
 from ..depth.disparity import find_cuts
-from ..filters import erode
+from ..filters import dilate, erode
 from .mesh import Mesh, mesh_of
 from .raster import INVENTED, OCCLUDES
 from .view import View
@@ -30,13 +30,24 @@ class Layer(NamedTuple):
     world_from_texel: np.ndarray  # (4, 4), the inverse of a `projection`
 
 
-def prepare(view: View, unit: float) -> Layer:
-    """`unit` is the subject's depth."""
-    alpha = torch.ones(view.size) if view.mask is None else view.mask.cpu().float()
-    disparity = (view.disparity * unit).clamp(max=_NEAREST)
+def prepare(view: View, unit: float) -> list[Layer]:
+    """The view, and then what lies behind its soft outlines. `unit` is the subject's depth."""
+    if (matte := view.matte) is None:
+        alpha = torch.ones(view.size) if view.mask is None else view.mask.float()
+        return [_layer(view, view.image, view.disparity, alpha, unit)]
+    soft = matte.alpha < 1
+    beside = dilate(soft, 2) & (soft | (matte.depth >= matte.behind_depth))
+    return [
+        _layer(view, matte.color, 1 / matte.depth, matte.alpha, unit),
+        _layer(view, matte.behind, 1 / matte.behind_depth, beside.float(), unit),
+    ]
+
+
+def _layer(view: View, image: Tensor, disparity: Tensor, alpha: Tensor, unit: float) -> Layer:
+    alpha, disparity = alpha.cpu(), (disparity.cpu() * unit).clamp(max=_NEAREST)
     alpha, disparity = F.pad(alpha, (_RIM,) * 4), F.pad(disparity[None], (_RIM,) * 4, "replicate")[0]
     color = cv2.copyMakeBorder(
-        cv2.merge(list(view.image.cpu().float().numpy())), _RIM, _RIM, _RIM, _RIM, cv2.BORDER_REPLICATE
+        cv2.merge(list(image.cpu().float().numpy())), _RIM, _RIM, _RIM, _RIM, cv2.BORDER_REPLICATE
     )
     cuts = find_cuts(disparity, view.focal_pixels)
     mesh = mesh_of(disparity.numpy(), alpha.numpy(), cuts.numpy(), _FLAT / view.focal_pixels)

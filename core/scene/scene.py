@@ -32,7 +32,7 @@ class Scene(Sequence[View]):
     """(3,) in the world."""
     is_clip: bool = False
     """The views are a video's frames, each shown only from the camera of the same number."""
-    _layers: dict[tuple[View, Size], Layer] = field(default_factory=dict, init=False, repr=False)
+    _layers: dict[tuple[View, Size], list[Layer]] = field(default_factory=dict, init=False, repr=False)
     _whole_sides: dict[View, Sides] = field(default_factory=dict, init=False, repr=False)
     _sides: dict[View, Sides] = field(default_factory=dict, init=False, repr=False)
 
@@ -76,7 +76,9 @@ class Scene(Sequence[View]):
             return bind(path, replace(framing, size=size or framing.size), subject)
         if own.lens is None and framing.lens is not None:  # the depth may have brought the lens since
             own = replace(own, lens=lens_for(focal_of(framing.lens), own.photo))
-        return bind(path, own, self.subject if (own.photo, own.subject) == (framing.photo, framing.subject) else None)
+        if (own.photo, own.subject) != (framing.photo, framing.subject):
+            return bind(path, own)
+        return bind(path, replace(own, inside=False, inset=framing.inset) if own.inside else own, self.subject)
 
     def at(self, frame: int) -> "Scene":
         """What there is to see at one frame of the video."""
@@ -93,7 +95,7 @@ class Scene(Sequence[View]):
         grown._whole_sides.update({each: sides for each, sides in self._whole_sides.items() if each in views})
         return grown
 
-    def layer(self, view: View, size: Size) -> Layer:
+    def layers(self, view: View, size: Size) -> list[Layer]:
         """One of the views, prepared at `size`."""
         if (view, size) not in self._layers:
             self._layers[view, size] = prepare(view.resized(size), self.unit)

@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,6 +13,20 @@ from ..cameras.path import CameraPath
 from ..depth.disparity import completed, disparity_of
 from ..errors import DollyLoopError
 from ..filters import resize, size_of
+
+
+class Matte(NamedTuple):
+    """A picture's soft outlines. Where `alpha` is under 1, its pixel is `color` in front, over `behind`."""
+
+    alpha: Tensor  # (H, W)
+    color: Tensor  # (3, H, W)
+    depth: Tensor  # (H, W)
+    behind: Tensor  # (3, H, W)
+    behind_depth: Tensor  # (H, W)
+
+    def resized(self, size: Size) -> "Matte":
+        """By the nearest pixel, so that its parts still fit one another."""
+        return Matte(*(resize(part, size, "nearest-exact") for part in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +40,8 @@ class View:
     """0 for a photo; for an invented picture, one more than the views it was made from. Lower is trusted more."""
     mask: Tensor | None = None
     """(H, W) bool, for a view that fills a scene's holes: the pixels that it adds. Only those are drawn."""
+    matte: Matte | None = None
+    """On the CPU, for a photo with soft outlines: drawn in place of `image` and `depth`, which hold its main side."""
 
     def __post_init__(self) -> None:
         if self.image.ndim != 3 or self.image.shape != (3, *self.depth.shape) or not self.depth.numel():
@@ -66,4 +83,5 @@ class View:
             image=resize(self.image.float(), size, "bicubic").clamp(0, 1),
             depth=resize(self.depth, size, "nearest-exact"),
             mask=None if self.mask is None else resize(self.mask.float(), size) > 0,
+            matte=None if self.matte is None else self.matte.resized(size),
         )

@@ -16,7 +16,6 @@ from ..cameras.path import CameraPath
 from ..errors import DollyLoopError, check_memory, check_size
 from ..filters import dilate, erode
 from .frame import Frame, draw_frame
-from .render import MOST_LAYERS
 from .scene import Scene
 from .selection import Selector
 from .view import View
@@ -130,11 +129,11 @@ def _drawings(scene: Scene, path: CameraPath, size: Size) -> Iterator[Callable[[
         if (corner := _corner_in(views[0], pose, intrinsics, size)) is not None:
             yield partial(_copy, view=views[0], corner=corner)
             continue
-        views = [*views, *(view for view in still if view.mask is not None)][:MOST_LAYERS]
-        layers = [still.layer(view, _needed_size(view, focals[index])) for view in views]
+        views = [*views, *(view for view in still if view.mask is not None)]
+        layers = [still.layers(view, _needed_size(view, focals[index])) for view in views]
         sides = [still.sides(view) for view in views]
         yield partial(
-            draw_frame, layers=layers, sides=sides, image_from_world=projections[index], unit=scene.unit, mix=mix
+            draw_frame, views=layers, sides=sides, image_from_world=projections[index], unit=scene.unit, mix=mix
         )
 
 

@@ -15,12 +15,13 @@ from ..files.video import to_bytes
 from ..filters import resize, size_of
 from ..scene.framing import first_frame
 from ..scene.scene import Scene
-from ..scene.view import View
+from ..scene.view import Matte, View
 from .chunks import Chunk, plan_chunks
 from .loop import Loop
 from .refine import Networks, Recipe, refined_chunk
 
 _VIEW_PARTS = ("image", "depth", "world_from_camera", "intrinsics")
+_MATTE_PARTS = [f"matte.{name}" for name in Matte._fields]
 _ROUGH = (8, 8)  # the size at which two photos are compared
 _OTHER_PHOTO = 0.03  # the difference in colour there that no resampling makes
 _ROUNDING = 1e-3
@@ -51,7 +52,6 @@ def run_chunks(
 
 
 def _stored(loop: Loop) -> dict[str, Tensor]:
-    views = list(enumerate(loop.scene))
     return {
         "index": torch.tensor(loop.index),
         "first_frame": loop.first_frame,
@@ -61,9 +61,23 @@ def _stored(loop: Loop) -> dict[str, Tensor]:
         "chunks": torch.stack([chunk.times for chunk in loop.chunks]),
         "generations": torch.tensor([view.generation for view in loop.scene]),
         "unit": torch.tensor(loop.scene.unit, dtype=torch.float64),
-        **{f"{index}.{part}": getattr(view, part) for index, view in views for part in _VIEW_PARTS},
-        **{f"{index}.mask": view.mask for index, view in views if view.mask is not None},
+        **{f"{index}.{name}": part for index, view in enumerate(loop.scene) for name, part in _parts_of(view).items()},
     }
+
+
+def _parts_of(view: View) -> dict[str, Tensor]:
+    parts = {name: getattr(view, name) for name in _VIEW_PARTS} | dict(zip(_MATTE_PARTS, view.matte or ()))
+    return parts if view.mask is None else parts | {"mask": view.mask}
+
+
+def _view_in(state: dict[str, Tensor], index: int, device: torch.device) -> View:
+    parts = {name.partition(".")[2]: part for name, part in state.items() if name.startswith(f"{index}.")}
+    return View(
+        *(parts[name].to(device) for name in _VIEW_PARTS),
+        generation=int(state["generations"][index]),
+        mask=parts["mask"].to(device) if "mask" in parts else None,
+        matte=Matte(*(parts[name] for name in _MATTE_PARTS)) if _MATTE_PARTS[0] in parts else None,
+    )
 
 
 def restored(loop: Loop, resume: Resume) -> Loop:
@@ -77,11 +91,7 @@ def restored(loop: Loop, resume: Resume) -> Loop:
     else:
         loop = _from_version_1(loop, path, resume)
     unit = float(state.get("unit", path.focus))
-    parts = {name: tensor.to(loop.photo.device) for name, tensor in state.items() if "." in name}
-    views = tuple(
-        View(*(parts[f"{index}.{part}"] for part in _VIEW_PARTS), generation=number, mask=parts.get(f"{index}.mask"))
-        for index, number in enumerate(state["generations"].tolist())
-    )
+    views = tuple(_view_in(state, index, loop.photo.device) for index in range(len(state["generations"])))
     scene = Scene(views, unit, loop.path.framing, loop.path.subject_position)
     return replace(loop, first_frame=state["first_frame"].to(loop.photo), scene=scene, index=int(state["index"]))
 

@@ -12,7 +12,7 @@ def describe(t):
     """)
     with t.group("1. Photo and path"):
         photo, path = photo_and_path(t, easing="in-out")
-        framed = t.add("DollyLoopFramePhoto", photo=photo, path=path)
+        framed = t.add("DollyLoopFramePhoto", photo=photo, path=path, borders="auto")
     with t.group("2. Scene"):
         view = lifted(t, t.add("DollyLoopLoadDepthModel"), framed["photo"], framed["path"])
         check = t.add("DollyLoopCheckPath", scene=view, path=view["path"])

@@ -9,25 +9,35 @@ import math
 import cv2
 import numpy as np
 
-from ..kernels import kernel
+from .arrays import distance_from
+from .kernels import kernel
 
 _RADIUS = 4  # pixels that a mean reaches
 _LINE_SCALE = 4.0  # pixels over which the picture's direction is judged
 _FAINT = 2e-4  # the squared slope of colour below which a line is not worth following
 _NARROWEST = 3.0  # how closely a perfect line is followed: the inverse of the width, in pixels
+_SAME_DEPTH = 0.04  # of log disparity
 _FADE = 0.985  # of a line's strength for each pixel that it is carried, so that far from what is known all is smooth
 
 
-def transport(values: np.ndarray, known: np.ndarray, holes: np.ndarray) -> np.ndarray:
-    """`values` (H, W, C), the first three being colour, with the `holes` filled from the `known` pixels alone.
+def transport(
+    color: np.ndarray, depth: np.ndarray, known: np.ndarray, holes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`color` (H, W, 3) with the `holes` filled from the `known` pixels, above all those at the same `depth`.
 
-    Holes that touch nothing known stay as they are.
+    `depth` is log disparity. Holes that touch nothing known stay as they are. Also returns how plainly each pixel
+    lies on a line, from 0 to 1.
     """
-    fields = np.dstack([values, _structure(values[..., :3], known)]).astype(np.float32)
-    distance = cv2.distanceTransform((~known).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    fields = np.dstack([color, _structure(color, known)]).astype(np.float32)
     order = np.flatnonzero(holes)
-    _march(fields, known.copy(), order[np.argsort(distance.flat[order], kind="stable")])
-    return fields[..., :-3]
+    _march(
+        fields,
+        depth.astype(np.float32),
+        known.copy(),
+        order[np.argsort(distance_from(known).flat[order], kind="stable")],
+    )
+    strength = np.hypot(fields[..., 3] - fields[..., 5], 2 * fields[..., 4])
+    return fields[..., :3], strength / (strength + _FAINT)
 
 
 def _structure(color: np.ndarray, known: np.ndarray) -> np.ndarray:  # (H, W, 3): the tensor's xx, xy and yy
@@ -40,7 +50,7 @@ def _structure(color: np.ndarray, known: np.ndarray) -> np.ndarray:  # (H, W, 3)
 
 
 @kernel
-def _march(fields: np.ndarray, done: np.ndarray, order: np.ndarray) -> None:
+def _march(fields: np.ndarray, depth: np.ndarray, done: np.ndarray, order: np.ndarray) -> None:
     height, width, channels = fields.shape
     sums = np.empty(channels)
     for pixel in order:
@@ -71,6 +81,7 @@ def _march(fields: np.ndarray, done: np.ndarray, order: np.ndarray) -> None:
                 if done[row, column]:
                     off_line = (column - x) * across_x + (row - y) * across_y
                     weight = 1 / ((1 + off_line**2) ** 3 * math.hypot(row - y, column - x))
+                    weight /= (1 + ((depth[row, column] - depth[y, x]) / _SAME_DEPTH) ** 2) ** 2
                     for channel in range(channels):
                         sums[channel] += weight * fields[row, column, channel]
                     total += weight

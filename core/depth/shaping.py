@@ -1,0 +1,161 @@
+"""Giving a photo's estimated depth a shape that looks right from the side. docs/draft.md tells the whole story.
+
+One photo's true shape is beyond any network. So the aim is a quiet error: few tears, each with a soft edge, and
+between them smooth surfaces on which straight lines stay straight.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import blurred, distance_from, extended, grown, scaled, shrunk
+from ..filters import within
+from .disparity import SKY
+from .edges import RAMP, WORKING_SIDE, Outlines, find_outlines, without_narrow_gaps, without_spikes
+from .lines import find_segments, straightened, uprightness
+from .matting import Cutout, cut_out, edge_blur
+from .membrane import fit_membrane, steps
+from .sky import things_before_sky
+from .tears import Tears, near_pixels, tear
+
+# Lengths are in pixels of the working size, and disparity is in units of the subject's.
+_RIPPLE = 4.0  # waves of the depth up to about this long are smoothed away
+_SKY_HALO = 20.0  # a network's depth is not trusted this near the sky, so things there take that of what bears them
+_ACROSS_TEAR, _ACROSS_SKY = 1e-4, 0.01  # how much neighbours hold together there, and on a surface by 1
+_UPRIGHT_LINK = 60.0  # and up and down, where the picture shows upright edges
+_HIGHEST_TEAR, _USUAL_TEARS = 0.42, 0.85  # the relief is eased until this share of the tears is no higher
+_MOST_TORN = 0.02  # and until their heights, summed over their bands, are no more than this for each pixel
+_SHARP = 0.6  # the share of an outline's height that lies between two pixels, from which on it is no ramp
+_MOST_EASED = 0.6  # the power of the disparity at which that easing stops
+_SHEET, _FARTHEST = 0.7, 0.02  # the eased sky's disparity, over that of this farthest share of things
+_UNSEEN = 0.05  # how far the layers together may be off the photo, along an outline
+_LOWEST_TEAR = 0.02
+_MOSTLY = 0.7  # the share of a working pixel that a thing must cover, for the depth there to be its own
+_READ = 2  # of the photo's pixels: how far a cubic read reaches. Each side goes on this far, or the other would tint it
+_WISP = 3.0  # how far hair and twigs may stray from an outline
+
+
+class Shape(NamedTuple):
+    """Where `alpha` is under 1, a pixel is `color` at `disparity`, over `behind` at `behind_disparity`."""
+
+    alpha: np.ndarray  # (H, W)
+    color: np.ndarray  # (H, W, 3)
+    disparity: np.ndarray
+    behind: np.ndarray  # (H, W, 3)
+    behind_disparity: np.ndarray
+    is_sky: np.ndarray  # (H, W)
+
+    def torn(self, zone: np.ndarray, cutout: Cutout, near: np.ndarray, far: np.ndarray) -> "Shape":
+        """With the `cutout` at the disparity `near` in the `zone`, and what is behind it at `far`."""
+        is_soft = zone & (cutout.alpha < 1) & grown(zone & (cutout.alpha > 0), _READ)
+        is_clear = zone & (cutout.alpha == 0)
+        is_bare, is_beside = is_clear & ~is_soft, grown(is_soft | is_clear, _READ + 1)
+        color = np.where(is_clear[..., None], cutout.behind, np.where(is_soft[..., None], cutout.color, self.color))
+        return Shape(
+            np.where(is_soft, cutout.alpha, np.where(is_bare, 1, self.alpha)),
+            color,
+            np.where(is_bare, far, np.where(zone, near, self.disparity)),
+            np.where(is_beside[..., None], cutout.behind, self.behind),
+            np.where(is_beside, far, self.behind_disparity),
+            self.is_sky,
+        )
+
+
+class _Things(NamedTuple):
+    """What is not sky. The last two are at the working size."""
+
+    mask: np.ndarray
+    from_sky: np.ndarray  # the distance
+    disparity: np.ndarray  # carried on under the sky
+
+
+def shape_photo(image: np.ndarray, disparity: np.ndarray, sky: np.ndarray, *, ease: bool) -> Shape:
+    """From an (H, W, 3) photo, and its disparity and sky at any one size. With `ease`, high tears are lowered."""
+    is_rough = _is_rough(sky, disparity)
+    things, from_sky, disparity = _find_things(image, disparity, sky)
+    disparity, small = without_narrow_gaps(disparity), disparity.shape
+    if ease:
+        disparity = _with_lower_tears(disparity, _outlines(disparity, from_sky))
+    tears = tear(image, disparity, _outlines(disparity, from_sky))
+
+    is_sky, scale = scaled(things, small) < 1 - _MOSTLY, max(small) / WORKING_SIDE
+    links = np.where(tears.parted, _ACROSS_TEAR, np.where(is_sky, _ACROSS_SKY, 1))
+    links[1] *= 1 + _UPRIGHT_LINK * scale**2 * uprightness(image, small) * ~grown(tears.parted[1], 1)
+    halo = _SKY_HALO * scale if is_rough else 1
+    weight = (np.minimum(from_sky, halo) / halo) ** 3 / (_RIPPLE * scale) ** 2
+    smooth = fit_membrane(tears.disparity, weight, links, np.ones(small, bool))
+    smooth = straightened(smooth, find_segments(image), shrunk(is_sky, 1))
+    sheet = _SHEET * float(np.quantile(smooth[~is_sky], _FARTHEST)) if ease and is_rough and not is_sky.all() else 0
+    # A depth model's own mask gives the mixed pixels of an outline to the sky, which would keep their trace.
+    return _matted(image, smooth, tears, things if is_rough else grown(things, 1), sheet)
+
+
+def sharpened(image: np.ndarray, disparity: np.ndarray, sky: np.ndarray) -> np.ndarray:
+    """The disparity at the picture's size, with steps for its outlines but otherwise as it was.
+
+    This is for pictures that must agree with others: a clip's frames, and a scene's further views.
+    """
+    things, from_sky, small = _find_things(image, disparity, sky)
+    size, outlines = image.shape[:2], _outlines(small, from_sky)
+    stepped = np.where(near_pixels(image, outlines), scaled(outlines.near, size), scaled(outlines.far, size))
+    share = scaled(blurred(grown(outlines.band, 1), 1), size)
+    smooth = scaled(small, size)
+    return (smooth + share * (stepped - smooth)) * things
+
+
+def _is_rough(sky: np.ndarray, disparity: np.ndarray) -> bool:
+    """Whether the sky was marked apart from the depth, which did not know of it."""
+    return bool(sky.any() and np.median(disparity[sky]) > SKY)
+
+
+def _find_things(image: np.ndarray, disparity: np.ndarray, sky: np.ndarray) -> _Things:
+    size, small = image.shape[:2], within(image.shape[:2], WORKING_SIDE)
+    marked, is_rough = scaled(sky, size) > 0.5, _is_rough(sky, disparity)
+    things = things_before_sky(image, marked) if is_rough else ~marked
+    from_sky, share = distance_from(scaled(things, small) < _MOSTLY), scaled(~sky, small)
+    own = scaled(disparity * ~sky, small) / np.maximum(share, 1e-6)
+    is_clear = (from_sky > RAMP / 2) & (share == 1) if is_rough else share > 0
+    own = extended(own, is_clear) if is_clear.any() else scaled(disparity, small)
+    return _Things(things, from_sky, without_spikes(own))
+
+
+def _outlines(disparity: np.ndarray, from_sky: np.ndarray) -> Outlines:
+    outlines = find_outlines(disparity)
+    return outlines._replace(band=outlines.band & (from_sky > RAMP))
+
+
+def _with_lower_tears(disparity: np.ndarray, outlines: Outlines) -> np.ndarray:
+    """A blurred outline is partly misplaced, which shows the more, the wider it opens. A sharp one is believed."""
+    heights = (outlines.near - outlines.far)[outlines.band]
+    steepest = grown(np.abs(steps(disparity)).max(0), RAMP)[outlines.band]
+    if not len(heights) or np.median(steepest / heights) > _SHARP:
+        return disparity
+    power = min(_HIGHEST_TEAR / np.quantile(heights, _USUAL_TEARS), _MOST_TORN * disparity.size / heights.sum())
+    return disparity ** np.float32(np.clip(power, _MOST_EASED, 1))
+
+
+def _matted(image: np.ndarray, disparity: np.ndarray, tears: Tears, things: np.ndarray, sheet: float) -> Shape:
+    size, blur = image.shape[:2], edge_blur(image)
+    reach, full = _WISP * size[1] / disparity.shape[1] + 2 * blur, scaled(disparity, size)
+    shape = Shape(np.ones(size, np.float32), image, full, image, full, ~things)
+    if (cut := grown(tears.parted[0] | tears.parted[1], 1)).any():
+        near, far = (
+            scaled(blurred(extended(disparity, (tears.is_near == side) & grown(cut, RAMP + 1)), 0.7), size)
+            for side in (True, False)
+        )
+        zone = scaled(grown(cut, _WISP), size) > 0.5
+        solid, zone = extended(tears.solid, zone), zone & (near - far > _LOWEST_TEAR)
+        shape = shape.torn(zone, cut_out(image, solid, zone, blur, reach), near, far)
+    if not things.all():
+        zone, sky = np.ones(size, bool), np.full(size, sheet, np.float32)
+        shape = shape.torn(zone, cut_out(image, things, zone, blur, reach), shape.disparity, sky)
+    return _true_to(image, shape)
+
+
+def _true_to(image: np.ndarray, shape: Shape) -> Shape:
+    """The layers, changed least so that they add up to the photo, or the first step would pop."""
+    alpha = shape.alpha[..., None]
+    miss = image - shape.behind - alpha * (shape.color - shape.behind)
+    miss = (miss - miss.clip(-_UNSEEN, _UNSEEN)) / (alpha**2 + (1 - alpha) ** 2)
+    color, behind = shape.color + alpha * miss, shape.behind + (1 - alpha) * miss
+    return shape._replace(color=color.clip(0, 1), behind=behind.clip(0, 1))

@@ -1,0 +1,109 @@
+"""What a path will see behind a photo's outlines, laid out in the photo's own picture as holes for a filler."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..arrays import blurred, distance_from, grown, nearest_in
+from ..cameras.geometry import projection, reproject
+from ..cameras.path import CameraPath
+from ..depth.disparity import find_cuts
+from ..filters import dilate
+from ..scene.view import View
+
+_PROBES = 16  # cameras
+_SPARE, _SPARE_PIXELS = 1.15, 4  # how much further than a hole opens to fill
+_MINOR, _NEARBY = 0.4, 0.008  # a cut is minor under this share of the widest within that share of the longer side
+_HIDING = 0.5  # of an outline's step: how far in front of its far side a pixel must be, to count as hiding it
+_SAME_SURFACE = 24.0  # pixels that the two would part after a move as long as the subject's distance
+_LEAST_SKY = 0.002  # of the picture, all at the greatest depth
+_WIDEST_MARGIN = 0.25  # of a side
+_CLOSEST = 0.2  # of its distance in the photo: a camera that comes nearer to an outline has it out of the frame
+
+
+def plates(photo: View, path: CameraPath, unit: float) -> Iterator[tuple[View, Tensor]]:
+    """Pictures and their holes: one for what things hide of one another, and one for the sky. Both may be wider than
+    the photo. In the holes, the depth is that of what will be seen."""
+    photo, is_margin = _widened(_without_soft_outlines(photo), path, unit)
+    disparity = (photo.disparity * unit).numpy()
+    is_sky = disparity == disparity.min()
+    is_sky &= is_sky.mean() > _LEAST_SKY
+    way, y, x = np.nonzero(find_cuts(torch.from_numpy(disparity), photo.focal_pixels).numpy())
+    pairs = np.stack([y * photo.size[1] + x, (y + way) * photo.size[1] + x + 1 - way])
+    far, near = np.take_along_axis(pairs, disparity.flat[pairs].argsort(0), 0)
+    openings = _slides(photo, path, unit, near, disparity.flat[near]) * (disparity.flat[near] - disparity.flat[far])
+    for of_sky in (False, True):
+        # The sky goes on behind everything, but nothing else goes on above its skyline.
+        wanted = (is_sky.flat[far] == of_sky) & (openings > 1)
+        among = wanted if of_sky else openings > 1
+        holes, behind = _holes(disparity, near[among], far[among], openings[among], wanted[among])
+        goes_on = is_margin & (is_sky == of_sky)
+        if (holes := holes | goes_on).any():
+            depth = unit / torch.from_numpy(np.where(goes_on, disparity, behind))
+            yield replace(photo, depth=depth, generation=1), torch.from_numpy(holes)
+
+
+def _without_soft_outlines(photo: View) -> View:
+    if (matte := photo.matte) is None:
+        return replace(photo, image=photo.image.cpu(), depth=photo.depth.cpu())
+    is_soft = matte.alpha < 1
+    image, depth = matte.behind.where(is_soft, matte.color), matte.behind_depth.where(is_soft, matte.depth)
+    return replace(photo, image=image, depth=depth, matte=None)
+
+
+def _widened(photo: View, path: CameraPath, unit: float) -> tuple[View, np.ndarray]:
+    """The photo with its border carried on as far as the path may look, and where that margin is."""
+    cameras, (height, width) = path.spaced(_PROBES), photo.size
+    levels = torch.stack([photo.disparity.min(), photo.disparity.max()]) * unit
+    corners = torch.cartesian_prod(torch.tensor([0.0, 1]), torch.tensor([0.0, 1]), levels)
+    photo_from_world = projection(photo.world_from_camera, photo.intrinsics, unit)
+    frames = projection(cameras.world_from_camera, cameras.intrinsics, unit)
+    places = torch.cat([reproject(corners, photo_from_world @ each.inverse())[:, :2] for each in frames]).nan_to_num()
+    beyond = torch.stack([-places.amin(0), places.amax(0) - 1], 1).clamp(0, _WIDEST_MARGIN)
+    left, right, top, bottom = margins = (beyond * torch.tensor([[width], [height]])).round().int().flatten().tolist()
+    size = (top + height + bottom, left + width + right)
+    wider = torch.tensor([[width, 0, left], [0, height, top], [0, 0, 1]]) / torch.tensor([[size[1]], [size[0]], [1]])
+    image, disparity = (F.pad(each, margins, "replicate") for each in (photo.image.float(), photo.disparity[None]))
+    is_margin = F.pad(torch.zeros(photo.size), margins, value=1).numpy() > 0
+    return View(image, 1 / disparity[0], photo.world_from_camera, wider @ photo.intrinsics), is_margin
+
+
+def under_outlines(holes: Tensor, disparity: Tensor, focal: float) -> Tensor:
+    """The `holes`, and a little of the surface beside them, so that no crack opens. `focal` is in pixels."""
+    return holes | dilate(holes, 2) & (disparity <= dilate(disparity * holes, 2) + _SAME_SURFACE / focal)
+
+
+def _holes(
+    disparity: np.ndarray, near: np.ndarray, far: np.ndarray, openings: np.ndarray, wanted: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The pixels that the `wanted` cuts open on, unless another is nearer, and the disparity behind them."""
+    if not wanted.any():
+        return np.zeros(disparity.shape, bool), disparity
+    widths, levels = np.zeros_like(disparity), np.zeros_like(disparity)
+    np.maximum.at(widths.reshape(-1), near, openings)
+    levels.flat[near] = disparity.flat[far]
+    # A stray low cut must not speak for the high outline beside it.
+    is_outline = widths > _MINOR * grown(widths, _NEARBY * max(widths.shape))
+    outline = nearest_in(is_outline)
+    level, width = levels.flat[outline], grown(widths, 3).flat[outline] * _SPARE + _SPARE_PIXELS
+    holes = (distance_from(is_outline) <= width) & (disparity > level + _HIDING * (disparity.flat[outline] - level))
+    holes &= np.isin(outline, near[wanted])
+    level = blurred(level * holes, 2) / np.maximum(blurred(holes, 2), 1e-6)
+    return holes, np.where(holes, np.minimum(level, disparity), disparity)
+
+
+def _slides(photo: View, path: CameraPath, unit: float, pixels: np.ndarray, disparity: np.ndarray) -> np.ndarray:
+    """How far some of the photo's pixels will slide at most, for each unit of disparity, over what is behind them."""
+    height, width = photo.size
+    centres = F.pad(path.spaced(_PROBES).positions.double(), (0, 1), value=1)
+    epipoles = (centres @ projection(photo.world_from_camera, photo.intrinsics, unit).T / unit).numpy()
+    x, y = (pixels % width + 0.5) / width, (pixels // width + 0.5) / height
+    slides = [
+        np.hypot((right - x * ahead) * width, (down - y * ahead) * height) / np.maximum(1 - ahead * disparity, _CLOSEST)
+        for right, down, ahead, _ in epipoles
+    ]
+    return np.max(slides, 0)

@@ -1,0 +1,88 @@
+"""Framing a whole shot just tightly enough to stay on the photo, with one lens throughout."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..cameras.framing import CENTRE, MOST_TIGHTENED, NO_INSET, Inset
+from ..cameras.geometry import projection, reproject
+from ..cameras.path import CameraPath
+from ..filters import resize
+from .scene import Scene
+from .view import View
+
+_SIDE = 400  # pixels of the canvas to a frame's side. The canvas reaches a frame further on every side
+_PROBES = 48  # cameras
+_BORDER_POINTS = 200  # along each side of the photo
+_SUBPIXEL_BITS = 4
+_GIVE = 0.008  # of the frame: how much tighter it may be, for a better place
+_WORTH_MOVING = 0.05  # of the outlines
+_CENTRED = 0.4  # what a frame's width from the first choice costs, in shares of the photo's outlines
+_HEADROOM = (1, 0.96, 0.92)  # an outline is worth most within the smallest of these shares of the frame
+
+
+def inset_for(scene: Scene, path: CameraPath) -> Inset:
+    """The widest part of the bound path's frames that never leaves the scene's photos, or else the tightest allowed."""
+    room = _room(scene, path)
+    is_aimed = path.framing is not None and path.framing.subject != CENTRE
+    if (fits := room[_SIDE * 3 // 2, _SIDE * 3 // 2] >= 1 - _GIVE) and is_aimed:
+        return NO_INSET
+    x, y = (np.indices(room.shape)[::-1] + 0.5) / _SIDE - 1
+    share = float(np.clip(room.max() - _GIVE, 1 / MOST_TIGHTENED, 1))
+    # The shot starts on the photo, with the subject in it. Of the places that then have most room, one is chosen that
+    # keeps things whole.
+    subject = (path.intrinsics[0] @ path.subject_from(0)).numpy()
+    subject_x, subject_y = (subject[:2] / max(subject[2], 1e-6)).clip(0, 1)
+    allowed = np.maximum(np.abs(x - subject_x), np.abs(y - subject_y)) <= share / 2 + _GIVE
+    allowed &= _room(scene, path[0]) >= min(share, 1 - _GIVE)
+    if not allowed.any():
+        return NO_INSET
+    allowed &= room >= min(room[allowed].max(), 1) - _GIVE
+    worth = _outlines_kept(scene[0], path, share) - _CENTRED * np.hypot(x - 0.5, y - 0.5)
+    place = np.argmax(np.where(allowed, worth, -np.inf))
+    if fits and worth.flat[place] < worth[_SIDE * 3 // 2, _SIDE * 3 // 2] + _WORTH_MOVING:
+        return NO_INSET
+    return Inset(float(x.flat[place]), float(y.flat[place]), min(max(float(room.flat[place]), 1 / MOST_TIGHTENED), 1))
+
+
+def _room(scene: Scene, path: CameraPath) -> np.ndarray:
+    """For each place on the canvas, the share of a frame that can be centred there and stay on a photo throughout."""
+    cameras = path.spaced(_PROBES)
+    photos = [view for view in scene if not view.generation] or scene
+    borders = [(_border(view), projection(view.world_from_camera, view.intrinsics).inverse()) for view in photos]
+    always = np.ones((3 * _SIDE, 3 * _SIDE), np.uint8)
+    for matrix in projection(cameras.world_from_camera, cameras.intrinsics):
+        now = np.zeros_like(always)
+        for border, world_from_photo in borders:
+            places = reproject(border, matrix @ world_from_photo)[:, :2]
+            if len(places := places[places.isfinite().all(1)].clamp(-50, 50)):
+                corners = ((places + 1) * _SIDE - 0.5) * 2**_SUBPIXEL_BITS
+                cv2.fillPoly(now, [corners.round().int().numpy()], (1,), shift=_SUBPIXEL_BITS)
+        always &= now
+    always[[0, -1]] = always[:, [0, -1]] = 0
+    return (cv2.distanceTransform(always, cv2.DIST_C, 3) - 1.5).clip(0) * 2 / _SIDE
+
+
+def _border(view: View) -> Tensor:  # (N, 3): x, y and disparity, once round the picture
+    disparity = resize(view.disparity, (_BORDER_POINTS,) * 2, "nearest-exact")
+    rising = torch.linspace(0, 1, _BORDER_POINTS)
+    sides = (
+        (rising, 0 * rising, disparity[0]),
+        (0 * rising + 1, rising, disparity[:, -1]),
+        (1 - rising, 0 * rising + 1, disparity[-1].flip(0)),
+        (0 * rising, 1 - rising, disparity[:, 0].flip(0)),
+    )
+    return torch.cat([torch.stack(side, 1) for side in sides])
+
+
+def _outlines_kept(photo: View, path: CameraPath, share: float) -> np.ndarray:
+    """For each place on the canvas, the part of the photo's outlines that a first frame centred there would show."""
+    if photo.matte is None or not (soft := photo.matte.alpha < 1).any():
+        return np.zeros((3 * _SIDE, 3 * _SIDE))
+    places = torch.nn.functional.pad(soft.nonzero().flip(1).cpu() / torch.tensor(photo.size[::-1]), (0, 1), value=1)
+    x, y, _ = path.intrinsics[0] @ photo.intrinsics.inverse() @ places.T
+    weights = 1 - 0.7 * places[:, 1].numpy()  # a cut head is worse than cut feet
+    counts = np.histogram2d(y, x, 3 * _SIDE, [(-1, 2)] * 2, weights=weights / weights.sum())[0]
+    frames = [(round(share * each * _SIDE),) * 2 for each in _HEADROOM]
+    return np.mean([cv2.boxFilter(counts, -1, frame, normalize=False) for frame in frames], 0)

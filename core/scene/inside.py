@@ -16,10 +16,11 @@ _SIDE = 400  # pixels of the canvas to a frame's side. The canvas reaches a fram
 _PROBES = 48  # cameras
 _BORDER_POINTS = 200  # along each side of the photo
 _SUBPIXEL_BITS = 4
+_TOP = 1.15  # how much nearer than the pixel above it the top of a thing is
 _GIVE = 0.008  # of the frame: how much tighter it may be, for a better place
-_WORTH_MOVING = 0.05  # of the outlines
-_CENTRED = 0.4  # what a frame's width from the first choice costs, in shares of the photo's outlines
-_HEADROOM = (1, 0.96, 0.92)  # an outline is worth most within the smallest of these shares of the frame
+_WORTH_MOVING = 0.05  # of those tops
+_CENTRED = 0.4  # what a frame's width from the first choice costs, in shares of the tops of things
+_HEADROOM = (1, 0.96, 0.92)  # a top is worth most within the smallest of these shares of the frame
 
 
 def inset_for(scene: Scene, path: CameraPath) -> Inset:
@@ -39,7 +40,7 @@ def inset_for(scene: Scene, path: CameraPath) -> Inset:
     if not allowed.any():
         return NO_INSET
     allowed &= room >= min(room[allowed].max(), 1) - _GIVE
-    worth = _outlines_kept(scene[0], path, share) - _CENTRED * np.hypot(x - 0.5, y - 0.5)
+    worth = _tops_kept(scene[0], path, share) - _CENTRED * np.hypot(x - 0.5, y - 0.5)
     place = np.argmax(np.where(allowed, worth, -np.inf))
     if fits and worth.flat[place] < worth[_SIDE * 3 // 2, _SIDE * 3 // 2] + _WORTH_MOVING:
         return NO_INSET
@@ -76,13 +77,14 @@ def _border(view: View) -> Tensor:  # (N, 3): x, y and disparity, once round the
     return torch.cat([torch.stack(side, 1) for side in sides])
 
 
-def _outlines_kept(photo: View, path: CameraPath, share: float) -> np.ndarray:
-    """For each place on the canvas, the part of the photo's outlines that a first frame centred there would show."""
-    if photo.matte is None or not (soft := photo.matte.alpha < 1).any():
+def _tops_kept(photo: View, path: CameraPath, share: float) -> np.ndarray:
+    """For each place on the canvas, the share of the tops of things that a first frame centred there would show."""
+    disparity = resize(photo.disparity, (_BORDER_POINTS,) * 2, "nearest-exact")
+    if not (tops := disparity[1:] > _TOP * disparity[:-1]).any():
         return np.zeros((3 * _SIDE, 3 * _SIDE))
-    places = torch.nn.functional.pad(soft.nonzero().flip(1).cpu() / torch.tensor(photo.size[::-1]), (0, 1), value=1)
+    places = torch.nn.functional.pad(tops.nonzero().flip(1) / _BORDER_POINTS, (0, 1), value=1)
     x, y, _ = path.intrinsics[0] @ photo.intrinsics.inverse() @ places.T
-    weights = 1 - 0.7 * places[:, 1].numpy()  # a cut head is worse than cut feet
+    weights = (1 - places[:, 1].numpy()) ** 2  # a cut head is worse than cut feet
     counts = np.histogram2d(y, x, 3 * _SIDE, [(-1, 2)] * 2, weights=weights / weights.sum())[0]
     frames = [(round(share * each * _SIDE),) * 2 for each in _HEADROOM]
     return np.mean([cv2.boxFilter(counts, -1, frame, normalize=False) for frame in frames], 0)

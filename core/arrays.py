@@ -35,6 +35,12 @@ def blurred(values: np.ndarray, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(values.astype(np.float32), (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
 
 
+def blurred_within(values: np.ndarray, mask: np.ndarray, sigma: float) -> np.ndarray:
+    """The local mean of the values in `mask` alone. Far from it, that fades to 0."""
+    shape = mask.shape + (1,) * (values.ndim - 2)
+    return blurred(values * mask.reshape(shape), sigma) / (blurred(mask, sigma).reshape(shape) + 1e-6)
+
+
 def scaled(values: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """At `size`, as floats: the mean of an area, or bilinear."""
     method = cv2.INTER_AREA if size[0] < values.shape[0] else cv2.INTER_LINEAR

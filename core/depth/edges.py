@@ -10,10 +10,8 @@ from .membrane import steps
 WORKING_SIDE = 400  # depth networks see about this many pixels, so shape is worked out at this size
 RAMP = 4  # pixels at that size, from the middle of a ramp to its end
 _NARROW_GAP = 3  # pixels; a gap twice as wide closes, and what shows through it moves with the thing around it
-_CLEAR_STEP, _LOW_STEP = (
-    0.2,
-    0.15,
-)  # of the subject's disparity: an outline must reach the first, and ends at the second
+_CLEAR_STEP = 0.2  # of the subject's disparity: an outline must reach this height
+_LOW_STEP = 0.15  # and ends at this
 _STEEP = 1 / 6  # of the step, for each pixel
 _SHORTEST = 40  # pixels on both sides
 
@@ -25,6 +23,10 @@ class Outlines(NamedTuple):
     margin: np.ndarray  # pixels to the other side by the depth alone: positive in front, and negative behind
     near: np.ndarray  # the disparity in front
     far: np.ndarray  # and behind
+
+    @property
+    def heights(self) -> np.ndarray:  # (N,), for each pixel of the band
+        return (self.near - self.far)[self.band]
 
     def stepped(self, disparity: np.ndarray, is_near: np.ndarray) -> np.ndarray:
         return np.where(self.band, np.where(is_near, self.near, self.far), disparity)

@@ -5,10 +5,13 @@ import numpy as np
 _ANCHOR = 1e-9  # the weight that holds a pixel which nothing else does
 
 
-def fit_membrane(values: np.ndarray, weight: np.ndarray, links: np.ndarray, free: np.ndarray) -> np.ndarray:
+def fit_membrane(
+    values: np.ndarray, weight: np.ndarray, links: np.ndarray, free: np.ndarray, slopes: np.ndarray | None = None
+) -> np.ndarray:
     """Least squares between each pixel's `values` (H, W, ...), by `weight` (H, W), and its neighbours, by `links`.
 
-    `links` (2, H, W) tie each pixel to the one on its right and to the one below. Only `free` pixels change.
+    `links` (2, H, W) tie each pixel to the one on its right and to the one below: to be equal, or to differ by
+    `slopes`, like `steps`. Only `free` pixels change.
     """
     from scipy import sparse
     from scipy.sparse.linalg import splu
@@ -26,7 +29,8 @@ def fit_membrane(values: np.ndarray, weight: np.ndarray, links: np.ndarray, free
 
     ours, held = differences[:, np.flatnonzero(free)], weight[free] + _ANCHOR
     fixed = np.where(free.reshape(-1, 1), 0, fitted.reshape(free.size, -1))
-    wanted = held[:, None] * fitted[free].reshape(len(held), -1) - ours.T @ (differences @ fixed)
+    rises = 0 if slopes is None else signed[:, :1] * slopes[is_live].reshape(len(first), fixed.shape[1])
+    wanted = held[:, None] * fitted[free].reshape(len(held), -1) - ours.T @ (differences @ fixed + rises)
     system = (ours.T @ ours + sparse.diags_array(held)).tocsc()
     solution = splu(system, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve(wanted)
     fitted[free] = solution.reshape(fitted[free].shape)

@@ -29,10 +29,9 @@ class Relief(NamedTuple):
         return self.for_lens(self.eased(disparity))
 
     def eased(self, disparity: Tensor) -> Tensor:
-        """The subject and all behind it stay where they are. What is in front is drawn back, gently at first."""
+        """The subject and all behind it stay where they are. What is in front is drawn back, by a power under 1."""
         scaled = _deepened(disparity * self.scale, self.to_normal)
-        lead = (scaled - 1).clamp(min=0)
-        return scaled - lead + lead / (1 + self.easing * lead)
+        return scaled.minimum(scaled ** (1 - self.easing))
 
     def for_lens(self, disparity: Tensor) -> Tensor:
         return _deepened(disparity, self.from_normal)
@@ -73,8 +72,8 @@ def fit_relief(
     relief = Relief(1 / (disparity_at(disparity, subject) or typical(disparity)), to_normal=length if knows_lens else 1)
 
     few = resize(disparity, within(size_of(disparity), _SIDE), "nearest-exact")
-    if (lead := float(relief.eased(few).quantile(_FOREGROUND)) - 1) > 0:
-        relief = relief._replace(easing=max(nearest / (1 - nearest) - 1 / lead, 0))
+    if nearest and (lead := float(relief.eased(few).quantile(_FOREGROUND)) - 1) > 0:
+        relief = relief._replace(easing=max(1 + math.log(nearest) / math.log1p(lead), 0))
     # A wide lens deepens the relief only until the distance reaches infinity, or the foreground the camera.
     things = relief.eased(few[few > 0]) if (few > 0).any() else few + 1
     lag, lead = 1 - float(things.quantile(1 - _FOREGROUND)), float(things.quantile(_FOREGROUND)) - 1

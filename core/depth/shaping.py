@@ -12,22 +12,20 @@ from ..arrays import blurred, distance_from, extended, grown, scaled, shrunk
 from ..filters import within
 from .disparity import SKY
 from .edges import RAMP, WORKING_SIDE, Outlines, find_outlines, without_narrow_gaps, without_spikes
-from .lines import find_segments, straightened, uprightness
+from .lines import find_segments, straightened
 from .matting import Cutout, cut_out, edge_blur
-from .membrane import fit_membrane, steps
-from .sky import things_before_sky
+from .membrane import steps
+from .openings import highest_tears
+from .sky import sky_nearness, things_before_sky
+from .surface import LOW_RELIEF, TRUE_RELIEF, surface
 from .tears import Tears, near_pixels, tear
 
 # Lengths are in pixels of the working size, and disparity is in units of the subject's.
-_RIPPLE = 4.0  # waves of the depth up to about this long are smoothed away
 _SKY_HALO = 20.0  # a network's depth is not trusted this near the sky, so things there take that of what bears them
-_ACROSS_TEAR, _ACROSS_SKY = 1e-4, 0.01  # how much neighbours hold together there, and on a surface by 1
-_UPRIGHT_LINK = 60.0  # and up and down, where the picture shows upright edges
-_HIGHEST_TEAR, _USUAL_TEARS = 0.42, 0.85  # the relief is eased until this share of the tears is no higher
-_MOST_TORN = 0.02  # and until their heights, summed over their bands, are no more than this for each pixel
-_SHARP = 0.6  # the share of an outline's height that lies between two pixels, from which on it is no ramp
+_MOST_TORN = 0.02  # the relief is eased until the tears' heights, summed over their bands, are this for each pixel
 _MOST_EASED = 0.6  # the power of the disparity at which that easing stops
-_SHEET, _FARTHEST = 0.7, 0.02  # the eased sky's disparity, over that of this farthest share of things
+_SHARP = 0.6  # the share of an outline's height that lies between two pixels, from which on it is no ramp
+_FARTHEST = 0.02  # the share of things that are the farthest, behind which the sky stands
 _UNSEEN = 0.05  # how far the layers together may be off the photo, along an outline
 _LOWEST_TEAR = 0.02
 _MOSTLY = 0.7  # the share of a working pixel that a thing must cover, for the depth there to be its own
@@ -69,23 +67,29 @@ class _Things(NamedTuple):
     disparity: np.ndarray  # carried on under the sky
 
 
-def shape_photo(image: np.ndarray, disparity: np.ndarray, sky: np.ndarray, *, ease: bool) -> Shape:
-    """From an (H, W, 3) photo, and its disparity and sky at any one size. With `ease`, high tears are lowered."""
-    is_rough = _is_rough(sky, disparity)
-    things, from_sky, disparity = _find_things(image, disparity, sky)
-    disparity, small = without_narrow_gaps(disparity), disparity.shape
-    if ease:
-        disparity = _with_lower_tears(disparity, _outlines(disparity, from_sky))
-    tears = tear(image, disparity, _outlines(disparity, from_sky))
+def shape_photo(image: np.ndarray, disparity: np.ndarray, sky: np.ndarray, *, low: bool) -> Shape:
+    """From an (H, W, 3) photo, and its disparity and sky at any one size.
 
-    is_sky, scale = scaled(things, small) < 1 - _MOSTLY, max(small) / WORKING_SIDE
-    links = np.where(tears.parted, _ACROSS_TEAR, np.where(is_sky, _ACROSS_SKY, 1))
-    links[1] *= 1 + _UPRIGHT_LINK * scale**2 * uprightness(image, small) * ~grown(tears.parted[1], 1)
-    halo = _SKY_HALO * scale if is_rough else 1
-    weight = (np.minimum(from_sky, halo) / halo) ** 3 / (_RIPPLE * scale) ** 2
-    smooth = fit_membrane(tears.disparity, weight, links, np.ones(small, bool))
+    With `low`, blurred depth becomes a low relief, which looks best in a small move. Sharp depth is believed.
+    """
+    is_rough = _is_rough(sky, disparity)
+    things, from_sky, estimate = _find_things(image, disparity, sky)
+    disparity, small = without_narrow_gaps(estimate), estimate.shape
+    outlines = _outlines(disparity, from_sky)
+    if is_low := low and not _is_sharp(disparity, outlines):
+        disparity = _with_less_torn(disparity, outlines)
+        outlines = _outlines(disparity, from_sky)
+    tears = tear(image, disparity, outlines)
+    highest = highest_tears(image, estimate, tears, from_sky) if is_low else np.full(small, np.inf)
+
+    is_sky = scaled(things, small) < 1 - _MOSTLY
+    halo = _SKY_HALO * max(small) / WORKING_SIDE if is_rough else 1
+    trust = (np.minimum(from_sky, halo) / halo) ** 3
+    smooth = surface(image, tears, highest, trust, is_sky, LOW_RELIEF if is_low else TRUE_RELIEF)
     smooth = straightened(smooth, find_segments(image), shrunk(is_sky, 1))
-    sheet = _SHEET * float(np.quantile(smooth[~is_sky], _FARTHEST)) if ease and is_rough and not is_sky.all() else 0
+    sheet = 0.0
+    if low and is_rough and is_sky.any() and not is_sky.all():
+        sheet = sky_nearness(image, is_sky) * float(np.quantile(smooth[~is_sky], _FARTHEST))
     # A depth model's own mask gives the mixed pixels of an outline to the sky, which would keep their trace.
     return _matted(image, smooth, tears, things if is_rough else grown(things, 1), sheet)
 
@@ -124,13 +128,14 @@ def _outlines(disparity: np.ndarray, from_sky: np.ndarray) -> Outlines:
     return outlines._replace(band=outlines.band & (from_sky > RAMP))
 
 
-def _with_lower_tears(disparity: np.ndarray, outlines: Outlines) -> np.ndarray:
-    """A blurred outline is partly misplaced, which shows the more, the wider it opens. A sharp one is believed."""
-    heights = (outlines.near - outlines.far)[outlines.band]
-    steepest = grown(np.abs(steps(disparity)).max(0), RAMP)[outlines.band]
-    if not len(heights) or np.median(steepest / heights) > _SHARP:
-        return disparity
-    power = min(_HIGHEST_TEAR / np.quantile(heights, _USUAL_TEARS), _MOST_TORN * disparity.size / heights.sum())
+def _is_sharp(disparity: np.ndarray, outlines: Outlines) -> bool:
+    steepest = grown(np.abs(steps(disparity)).max(0), RAMP)
+    return bool(outlines.band.any() and np.median(steepest[outlines.band] / outlines.heights) > _SHARP)
+
+
+def _with_less_torn(disparity: np.ndarray, outlines: Outlines) -> np.ndarray:
+    """A picture that is all outlines is made shallower as a whole. Lowering each tear would bend what they bound."""
+    power = _MOST_TORN * disparity.size / (outlines.heights.sum() + 1e-6)
     return disparity ** np.float32(np.clip(power, _MOST_EASED, 1))
 
 

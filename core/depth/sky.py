@@ -3,7 +3,17 @@
 import cv2
 import numpy as np
 
-from ..arrays import blurred, connected_to, distance_from, grown, scaled, shrunk, without_specks
+from ..arrays import (
+    blurred,
+    blurred_within,
+    connected_to,
+    distance_from,
+    extended,
+    grown,
+    scaled,
+    shrunk,
+    without_specks,
+)
 from ..filters import pull_push, within
 from .matting import near_side
 from .membrane import steps
@@ -16,6 +26,15 @@ _GAP = 0.003  # the radius of a gap that is closed. The sky in it moves with wha
 _CLOUDY, _MOST_GAIN = 0.012, 3.5  # how much colours vary in a sky with clouds. In a plainer one, less stands out
 _CALM = 0.012  # the change of colour from pixel to pixel, after that gain, across which the sky goes on
 _LINE = 0.05  # how much darker than the sky beside it a wire is at least, after that gain
+_CLOUDLESS = 2.0  # the gain of a sky without clouds
+_BINS, _RARE = 24, 2e-4  # of each channel; and the share of an area below which a colour says little
+_BRIGHT_GAP = 0.7  # how much it counts for sky that a bright colour occurs in it elsewhere, as between clouds
+
+# The sky's disparity over the farthest things', behind a clear skyline and behind a doubtful one.
+_NEARNESS = (0.3, 0.75)
+_HAZY = 0.15  # the contrast with the sky, over its brightness, below which a thing fades into it
+_HAZY_SHARES = (0.05, 0.2)  # how much of those two skylines does
+_LENGTHS = (3, 5)  # or how long they are, in sides of the picture. Rigging and branches make a long one
 
 
 def things_before_sky(image: np.ndarray, rough: np.ndarray) -> np.ndarray:  # (H, W, 3), (H, W) -> (H, W)
@@ -25,10 +44,14 @@ def things_before_sky(image: np.ndarray, rough: np.ndarray) -> np.ndarray:  # (H
     size, small = rough.shape, within(rough.shape, _SIDE)
     image, rough, side = scaled(image, small), scaled(rough, small) > 0.5, max(small)
     variation = np.abs(blurred(image, 1) - blurred(image, _THIN * side)).max(-1)
-    image = image * np.float32(np.clip(_CLOUDY / (np.median(variation[rough]) + 1e-6), 1, _MOST_GAIN))
+    gain = np.float32(np.clip(_CLOUDY / (np.median(variation[rough]) + 1e-6), 1, _MOST_GAIN))
+    image = image * gain
 
     reach, into_sky, into_things = _ROUGHNESS * side, distance_from(~rough), distance_from(rough)
-    lines = _lines(image, rough, _THIN * side, _LINE) | _lines(image, rough, _WIRE * side, _LINE / 2)
+    skyward = _skyward(image, into_sky > reach / 2, into_things > reach)
+    lines = _lines(image, rough, _THIN * side, _LINE) & (skyward < 0.5) | _lines(image, rough, _WIRE * side, _LINE / 2)
+    if gain > _CLOUDLESS:  # then a bright line is a mast, or a lamp's ray
+        lines |= _lines(-image, rough, _THIN * side, _LINE / 2)
     lines &= connected_to(grown(lines, _GAP * side) | ~rough, ~rough)
     deepest = cv2.dilate(into_sky, np.ones((int(2 * reach) | 1,) * 2))  # so that a small gap has sure sky too
     sky = (into_sky > np.minimum(reach, 0.6 * deepest)) & ~grown(lines, _GAP * side)
@@ -36,6 +59,7 @@ def things_before_sky(image: np.ndarray, rough: np.ndarray) -> np.ndarray:  # (H
     sky = connected_to(sky | shrunk(is_calm, _GAP * side) & (into_things < 2 * reach), sky)
     things = (into_things > 2 * reach) & (distance_from(sky) > reach / 2)
     belief = ((into_things - into_sky) / (4 * reach)).clip(-0.15, 0.5)
+    belief -= _BRIGHT_GAP * skyward * (image.mean(-1) > np.median(image.mean(-1)[rough]))
     solid = near_side(image, things, sky, ~sky & ~things, belief, 3 * reach)
     solid |= grown(lines, 1) & (into_things < reach) & connected_to(solid | grown(lines, _GAP * side), solid)
     solid = shrunk(grown(solid, _GAP * side), _GAP * side)
@@ -43,6 +67,27 @@ def things_before_sky(image: np.ndarray, rough: np.ndarray) -> np.ndarray:  # (H
     solid &= ~connected_to(grown(shrunk(is_like_sky & ~things, 2), 2), ~solid)
     solid = ~without_specks(~(solid & connected_to(grown(solid, _GAP * side), ~rough)), (2 * _GAP * side) ** 2)
     return scaled(solid, size) > 0.5
+
+
+def sky_nearness(image: np.ndarray, is_sky: np.ndarray) -> float:
+    """Where the sky stands. A hazy or tangled skyline is partly wrong, which shows the more, the further it opens."""
+    colors, clear, skyline = scaled(image, is_sky.shape), shrunk(is_sky, 1), grown(is_sky, 1) & ~is_sky
+    sky = blurred(extended(blurred_within(colors, clear, 2), clear), 2)
+    contrast = np.abs(colors - sky).max(-1) / (sky.max(-1) + 2 * _HAZY) * ~is_sky
+    hazy, length = (grown(contrast, 4)[skyline] < _HAZY).mean(), skyline.sum() / max(is_sky.shape)
+    return float(max(np.interp(hazy, _HAZY_SHARES, _NEARNESS), np.interp(length, _LENGTHS, _NEARNESS)))
+
+
+def _skyward(image: np.ndarray, sky: np.ndarray, things: np.ndarray) -> np.ndarray:
+    """From 0 to 1: how much more often each pixel's colour occurs anywhere in the `sky` than in the `things`."""
+    from scipy.ndimage import gaussian_filter
+
+    bins = (image.clip(0) / (image.max() + 1e-6) * (_BINS - 1)).round().astype(int) @ (_BINS**2, _BINS, 1)
+    in_sky, in_things = (
+        gaussian_filter(np.bincount(bins[each], minlength=_BINS**3).reshape((_BINS,) * 3) / (each.sum() + 1), 0.7)
+        for each in (sky, things)
+    )
+    return ((in_sky - in_things) / (in_sky + in_things + _RARE)).clip(0).flat[bins]
 
 
 def _lines(image: np.ndarray, sky: np.ndarray, radius: float, least: float) -> np.ndarray:

@@ -4,24 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import blurred, grown, scaled, shrunk
-from ..kernels import kernel
-from .edges import RAMP, WORKING_SIDE, Outlines
+from ..arrays import blurred, grown, scaled
+from .edges import RAMP, Outlines
 from .matting import near_side
 from .membrane import steps
 
 _DEPTH_SAYS = 0.6  # how much the depth counts at the end of its ramp, where a colour counts at most 1
 _BENEFIT_OF_DOUBT = 0.1  # for the near side: background on a thing is harder to notice than the thing left behind
 _ROUNDING = 0.6  # working pixels, over which a tear is smoothed
-_FAINT, _DARK = (
-    0.04,
-    0.15,
-)  # an edge's least change of colour for each working pixel, over its brightness plus the second
+_FAINT = 0.04  # an edge's least change of colour for each working pixel, over its brightness
+_DARK = 0.15  # which counts as this much more
 _ALONG = 5.0  # working pixels, over which an edge is judged
-_SIDE_STEP = 0.05  # of disparity: where outlines meet, a step this high is not ramped either
-# The steepest ramp, in disparity for each working pixel. An orbit of 10 degrees stretches it by half.
-_RAMP_SLOPE = 0.0085
-_RAMP_LENGTH = 12  # working pixels; a higher ramp starts steeper, or it would bend things far behind
 
 
 class Tears(NamedTuple):
@@ -30,7 +23,7 @@ class Tears(NamedTuple):
     solid: np.ndarray  # at the photo's size: the pixel lies on the near side of the tear beside it
     is_near: np.ndarray  # the same
     parted: np.ndarray  # (2, h, w): a tear runs between a pixel and the one on its right, or the one below
-    disparity: np.ndarray  # with a step at each tear, and every other step made a ramp on its far side
+    disparity: np.ndarray  # with a step at each outline
 
 
 def near_pixels(image: np.ndarray, outlines: Outlines) -> np.ndarray:
@@ -48,14 +41,8 @@ def near_pixels(image: np.ndarray, outlines: Outlines) -> np.ndarray:
 def tear(image: np.ndarray, disparity: np.ndarray, outlines: Outlines) -> Tears:
     solid, band = near_pixels(image, outlines), outlines.band
     is_near = scaled(solid, band.shape) > 0.5
-    stepped = outlines.stepped(disparity, is_near)
     parted = (steps(is_near.astype(np.int8)) != 0) & grown(band, 1)
-    shows = _shows_edge(image, parted.any(0))
-    parted &= shows
-    kept = parted | (np.abs(steps(stepped)) > _SIDE_STEP) & grown(band, RAMP) & shows
-    broad_slope = grown(shrunk(np.hypot(*steps(disparity)), 2 * RAMP), 3 * RAMP)  # as of a floor, which stays as it is
-    slope = np.maximum(broad_slope, _RAMP_SLOPE * WORKING_SIDE / max(band.shape))
-    return Tears(solid, is_near, parted, _ramped(stepped, kept, slope))
+    return Tears(solid, is_near, parted & _shows_edge(image, parted.any(0)), outlines.stepped(disparity, is_near))
 
 
 def _shows_edge(image: np.ndarray, outline: np.ndarray) -> np.ndarray:
@@ -63,17 +50,3 @@ def _shows_edge(image: np.ndarray, outline: np.ndarray) -> np.ndarray:
     small = blurred(scaled(image, outline.shape), 0.6)
     contrast = grown(np.hypot(*steps(small)).max(-1), 1) / (blurred(small.max(-1), 2) + _DARK)
     return blurred(np.minimum(contrast, 2 * _FAINT) * outline, _ALONG) >= _FAINT * blurred(outline, _ALONG)
-
-
-@kernel
-def _ramped(disparity: np.ndarray, kept: np.ndarray, slope: np.ndarray) -> np.ndarray:
-    """Raise the far side of every step that is not `kept`, until it is a ramp. The thing in front stays rigid."""
-    ramped, (height, width) = disparity.copy(), disparity.shape
-    for way in (1, -1, 1, -1):  # sweeps from the top left, and from the bottom right
-        for y in np.arange(height)[::way]:
-            for x in np.arange(width)[::way]:
-                for axis, (row, column) in enumerate(((y, x - way), (y - way, x))):
-                    if 0 <= row < height and 0 <= column < width and not kept[axis, min(y, row), min(x, column)]:
-                        drop = max(slope[y, x], (ramped[row, column] - disparity[y, x]) / _RAMP_LENGTH)
-                        ramped[y, x] = max(ramped[y, x], ramped[row, column] - drop)
-    return ramped

@@ -25,7 +25,7 @@ _NOTHING = 1e-6
 _OUTLINE = 0.03  # the step of log disparity between neighbours that is an outline
 _IN_FRONT = 0.015  # and how much nearer than a hole its neighbour must be, to count as hiding it
 _USUAL_SPREAD, _MOST_STRETCHED = 0.4, 20  # of log disparity over a picture; and a factor
-_ROUGH = 4.0  # pixels of the guide: detail coarser than this comes from the guide alone
+_UNDER = 0.005  # of the longer side: more than a pixel of the coarsest level
 
 
 def fill_scene(
@@ -51,11 +51,11 @@ def patch_filler(image: Tensor, holes: Tensor, depth: Tensor, seed: int) -> tupl
         return image, depth
 
     small = within(hole.shape, _GUIDE_SIDE)
-    guide = np.where(hole[..., None], scaled(_guide(picture, level, hole, behind, small), hole.shape), picture)
-    textured = add_texture(guide, hole, usable, level, seed)
-    drift, share = _means(guide - textured, hole | behind, small)
-    drift = blurred(drift * share[..., None], _ROUGH) / np.maximum(blurred(share, _ROUGH), _NOTHING)[..., None]
-    return as_image((textured + scaled(drift, hole.shape) * hole[..., None]).clip(0, 1)).to(image), depth
+    # The guide goes on a little under what is in front, which would otherwise tint the patches' coarse levels.
+    painted = hole | grown(hole, _UNDER * max(hole.shape)) & ~behind
+    guide = np.where(painted[..., None], scaled(_guide(picture, level, hole, behind, small), hole.shape), picture)
+    textured = add_texture(guide, hole, usable & ~painted, level, seed).clip(0, 1)
+    return as_image(np.where(hole[..., None], textured, picture)).to(image), depth
 
 
 def _guide(picture: np.ndarray, level: np.ndarray, hole: np.ndarray, behind: np.ndarray, size: Size) -> np.ndarray:

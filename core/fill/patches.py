@@ -20,6 +20,7 @@ _DEPTH_DRIFT = 0.5  # and how much more for each shorter side of distance, since
 _GUESSED = 0.35  # the weight of a pixel of the hole, where a known one has 1
 _FOLLOWING = 0.5  # a neighbour's offset counts as this much better: coherent pieces stay sharp where they overlap
 _WINDOW = (0.02, 0.3, 0.7, 0.98, 0.98, 0.7, 0.3, 0.02)  # a patch's weight along each side; overlapping ones sum to 1
+_TINTED = 0.7  # how much of a difference in mean colour is forgiven, since voting removes it
 _GUESSES = 6
 _ROUNDS = 3  # of searching and voting at each level
 
@@ -43,19 +44,23 @@ def add_texture(guide: np.ndarray, holes: np.ndarray, usable: np.ndarray, depth:
     for _ in range(halvings):
         levels.append(_halved(levels[-1]))
 
-    random, offsets = np.random.default_rng(seed), None
+    random, offsets, detail = np.random.default_rng(seed), None, None
     for level in reversed(levels):
         sources = _whole_patches(level.usable)
         targets = ~_whole_patches(~level.holes)[:-_STRIDE:_STRIDE, :-_STRIDE:_STRIDE]
+        plain = level.color.copy()
         if offsets is None:
             offsets = np.zeros((*targets.shape, 2), np.int32)
         else:
             offsets = 2 * np.pad(offsets.repeat(2, 0).repeat(2, 1), ((0, 1), (0, 1), (0, 0)), "edge")
+            level.color[level.holes] += cv2.resize(detail, None, None, 2, 2, cv2.INTER_CUBIC)[level.holes]
+            _vote(level, targets, offsets)
         if sources.any():
             nearest = _nearest(sources)
             for turn in range(_ROUNDS):
                 _search(level, sources, targets, nearest, offsets, random, turn % 2 == 1)
-                _vote(level, offsets)
+                _vote(level, targets, offsets)
+        detail = level.color - plain
     return levels[0].color[rim : rim + height, rim : rim + width]
 
 
@@ -152,26 +157,48 @@ def _weigh(weights: np.ndarray, holes: np.ndarray, usable: np.ndarray, depth: np
 
 @part
 def _difference(color: np.ndarray, weights: np.ndarray, top: int, left: int, y: int, x: int) -> float:
-    total = np.float32(0)
+    """The weighted sum of squares between two patches, in which a difference of their mean colours counts less."""
+    squares = red = green = blue = total = np.float32(0)
     for down in range(_PATCH):
         for right in range(_PATCH):
-            for channel in range(3):
-                ours = color[unsigned(top + down), unsigned(left + right), channel]
-                total += weights[down, right] * (color[unsigned(y + down), unsigned(x + right), channel] - ours) ** 2
-    return float(total)
+            weight = weights[down, right]
+            r, g, b = _change(color, top + down, left + right, y + down, x + right)
+            squares += weight * (r * r + g * g + b * b)
+            red, green, blue, total = red + weight * r, green + weight * g, blue + weight * b, total + weight
+    return float(squares - _TINTED * (red * red + green * green + blue * blue) / total)
+
+
+@part
+def _change(color: np.ndarray, row: int, column: int, y: int, x: int) -> tuple[float, float, float]:
+    """From the colour at `row` and `column` to that at `y` and `x`."""
+    row, column, y, x = unsigned(row), unsigned(column), unsigned(y), unsigned(x)
+    return (
+        color[y, x, 0] - color[row, column, 0],
+        color[y, x, 1] - color[row, column, 1],
+        color[y, x, 2] - color[row, column, 2],
+    )
 
 
 @kernel
-def _vote(level: _Level, offsets: np.ndarray) -> None:
-    """Make each pixel of the holes a blend of what the four patches over it propose."""
-    color, holes, _, _ = level
-    for y, x in zip(*np.nonzero(holes)):
-        red = green = blue = 0.0
-        for row in (y // _STRIDE - 1, y // _STRIDE):
-            for column in (x // _STRIDE - 1, x // _STRIDE):
-                weight = _WINDOW[y - row * _STRIDE] * _WINDOW[x - column * _STRIDE]
-                source_y, source_x = y + offsets[row, column, 0], x + offsets[row, column, 1]
-                red += weight * color[source_y, source_x, 0]
-                green += weight * color[source_y, source_x, 1]
-                blue += weight * color[source_y, source_x, 2]
-        color[y, x, 0], color[y, x, 1], color[y, x, 2] = red, green, blue
+def _vote(level: _Level, targets: np.ndarray, offsets: np.ndarray) -> None:
+    """Make each pixel of the holes a blend of the four patches over it. Each is tinted to keep its target's mean."""
+    color, holes, usable, depth = level
+    changes, weights = np.zeros_like(color), np.empty((_PATCH, _PATCH), np.float32)
+    for row, column in zip(*np.nonzero(targets)):
+        top, left = row * _STRIDE, column * _STRIDE
+        y, x = top + offsets[row, column, 0], left + offsets[row, column, 1]
+        _weigh(weights, holes, usable, depth, top, left)
+        red = green = blue = total = 0.0
+        for down in range(_PATCH):
+            for right in range(_PATCH):
+                weight = weights[down, right]
+                r, g, b = _change(color, top + down, left + right, y + down, x + right)
+                red, green, blue, total = red + weight * r, green + weight * g, blue + weight * b, total + weight
+        for down in range(_PATCH):
+            for right in range(_PATCH):
+                weight = _WINDOW[down] * _WINDOW[right] * holes[top + down, left + right]
+                r, g, b = _change(color, top + down, left + right, y + down, x + right)
+                changes[top + down, left + right, 0] += weight * (r - red / total)
+                changes[top + down, left + right, 1] += weight * (g - green / total)
+                changes[top + down, left + right, 2] += weight * (b - blue / total)
+    color += changes

@@ -1,5 +1,6 @@
 """What a path will see behind a photo's outlines, laid out in the photo's own picture as holes for a filler."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,16 +9,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..arrays import blurred, distance_from, grown, nearest_in
+from ..arrays import blurred_within, extended, grown
 from ..cameras.geometry import projection, reproject
 from ..cameras.path import CameraPath
 from ..depth.disparity import find_cuts
 from ..filters import dilate
+from ..kernels import kernel
 from ..scene.view import View
 
 _PROBES = 16  # cameras
 _SPARE, _SPARE_PIXELS = 1.15, 4  # how much further than a hole opens to fill
-_MINOR, _NEARBY = 0.4, 0.008  # a cut is minor under this share of the widest within that share of the longer side
+_BLEND = 3.0  # pixels over which the depth behind neighbouring cuts is evened out
 _HIDING = 0.5  # of an outline's step: how far in front of its far side a pixel must be, to count as hiding it
 _SAME_SURFACE = 24.0  # pixels that the two would part after a move as long as the subject's distance
 _LEAST_SKY = 0.002  # of the picture, all at the greatest depth
@@ -35,12 +37,13 @@ def plates(photo: View, path: CameraPath, unit: float) -> Iterator[tuple[View, T
     way, y, x = np.nonzero(find_cuts(torch.from_numpy(disparity), photo.focal_pixels).numpy())
     pairs = np.stack([y * photo.size[1] + x, (y + way) * photo.size[1] + x + 1 - way])
     far, near = np.take_along_axis(pairs, disparity.flat[pairs].argsort(0), 0)
-    openings = _slides(photo, path, unit, near, disparity.flat[near]) * (disparity.flat[near] - disparity.flat[far])
+    slides = (
+        _slides(photo, path, unit, near, disparity.flat[near]) * (disparity.flat[near] - disparity.flat[far])[:, None]
+    )
     for of_sky in (False, True):
         # The sky goes on behind everything, but nothing else goes on above its skyline.
-        wanted = (is_sky.flat[far] == of_sky) & (openings > 1)
-        among = wanted if of_sky else openings > 1
-        holes, behind = _holes(disparity, near[among], far[among], openings[among], wanted[among])
+        among = (is_sky.flat[far] == of_sky) & (np.abs(slides).max((0, 2)) > 1)
+        holes, behind = _holes(disparity, near[among], disparity.flat[far[among]], slides[:, among])
         goes_on = is_margin & (is_sky == of_sky)
         if (holes := holes | goes_on).any():
             depth = unit / torch.from_numpy(np.where(goes_on, disparity, behind))
@@ -77,33 +80,40 @@ def under_outlines(holes: Tensor, disparity: Tensor, focal: float) -> Tensor:
     return holes | dilate(holes, 2) & (disparity <= dilate(disparity * holes, 2) + _SAME_SURFACE / focal)
 
 
-def _holes(
-    disparity: np.ndarray, near: np.ndarray, far: np.ndarray, openings: np.ndarray, wanted: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """The pixels that the `wanted` cuts open on, unless another is nearer, and the disparity behind them."""
-    if not wanted.any():
+def _holes(disparity: np.ndarray, near: np.ndarray, levels: np.ndarray, slides: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The pixels that some cuts open on, and the disparity behind them."""
+    if not len(near):
         return np.zeros(disparity.shape, bool), disparity
-    widths, levels = np.zeros_like(disparity), np.zeros_like(disparity)
-    np.maximum.at(widths.reshape(-1), near, openings)
-    levels.flat[near] = disparity.flat[far]
-    # A stray low cut must not speak for the high outline beside it.
-    is_outline = widths > _MINOR * grown(widths, _NEARBY * max(widths.shape))
-    outline = nearest_in(is_outline)
-    level, width = levels.flat[outline], grown(widths, 3).flat[outline] * _SPARE + _SPARE_PIXELS
-    holes = (distance_from(is_outline) <= width) & (disparity > level + _HIDING * (disparity.flat[outline] - level))
-    holes &= np.isin(outline, near[wanted])
-    level = blurred(level * holes, 2) / np.maximum(blurred(holes, 2), 1e-6)
-    return holes, np.where(holes, np.minimum(level, disparity), disparity)
+    cut = _swept(disparity, near, levels, slides * _SPARE)
+    holes, cut = grown(cut >= 0, _SPARE_PIXELS), extended(cut, cut >= 0)
+    level = levels[cut]
+    holes &= disparity > level + _HIDING * (disparity.flat[near][cut] - level)
+    return holes, np.where(holes, np.minimum(blurred_within(level, holes, _BLEND), disparity), disparity)
+
+
+@kernel
+def _swept(disparity: np.ndarray, near: np.ndarray, levels: np.ndarray, slides: np.ndarray) -> np.ndarray:
+    """For each pixel, the cut that is the first to open on it, or -1."""
+    height, width = disparity.shape
+    cuts, soonest = np.full((height, width), -1), np.full((height, width), np.inf, np.float32)
+    for cut in range(len(near)):
+        top, left = divmod(near[cut], width)
+        hiding = levels[cut] + _HIDING * (disparity[top, left] - levels[cut])
+        for right, down in slides[:, cut]:
+            length = math.hypot(right, down) + 1e-6
+            for step in range(int(length) + 1):
+                y, x = round(top + down * step / length), round(left + right * step / length)
+                if not (0 <= y < height and 0 <= x < width and disparity[y, x] > hiding):
+                    break
+                if step < soonest[y, x]:
+                    cuts[y, x], soonest[y, x] = cut, step
+    return cuts
 
 
 def _slides(photo: View, path: CameraPath, unit: float, pixels: np.ndarray, disparity: np.ndarray) -> np.ndarray:
-    """How far some of the photo's pixels will slide at most, for each unit of disparity, over what is behind them."""
+    """(cameras, pixels, 2): how far some of the photo's pixels slide over what is behind, for each unit of disparity."""
     height, width = photo.size
     centres = F.pad(path.spaced(_PROBES).positions.double(), (0, 1), value=1)
-    epipoles = (centres @ projection(photo.world_from_camera, photo.intrinsics, unit).T / unit).numpy()
-    x, y = (pixels % width + 0.5) / width, (pixels // width + 0.5) / height
-    slides = [
-        np.hypot((right - x * ahead) * width, (down - y * ahead) * height) / np.maximum(1 - ahead * disparity, _CLOSEST)
-        for right, down, ahead, _ in epipoles
-    ]
-    return np.max(slides, 0)
+    epipoles = (centres @ projection(photo.world_from_camera, photo.intrinsics, unit).T / unit).numpy()[:, None]
+    places, ahead = np.stack([pixels % width, pixels // width], 1) + 0.5, epipoles[..., 2:3]
+    return (places * ahead - epipoles[..., :2] * (width, height)) / np.maximum(1 - ahead * disparity[:, None], _CLOSEST)

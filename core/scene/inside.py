@@ -8,7 +8,7 @@ from torch import Tensor
 from ..cameras.framing import CENTRE, MOST_TIGHTENED, NO_INSET, Inset
 from ..cameras.geometry import projection, reproject
 from ..cameras.path import CameraPath
-from ..filters import resize
+from ..filters import erode, resize
 from .scene import Scene
 from .view import View
 
@@ -16,11 +16,15 @@ _SIDE = 400  # pixels of the canvas to a frame's side. The canvas reaches a fram
 _PROBES = 48  # cameras
 _BORDER_POINTS = 200  # along each side of the photo
 _SUBPIXEL_BITS = 4
-_TOP = 1.15  # how much nearer than the pixel above it the top of a thing is
-_GIVE = 0.008  # of the frame: how much tighter it may be, for a better place
-_WORTH_MOVING = 0.05  # of those tops
-_CENTRED = 0.4  # what a frame's width from the first choice costs, in shares of the tops of things
-_HEADROOM = (1, 0.96, 0.92)  # a top is worth most within the smallest of these shares of the frame
+_STEP = 1.04  # how much nearer than its neighbour a pixel on a thing's outline is
+_GIVE = 0.008  # of the frame: how much tighter it may be without a reason
+_MOST_GIVEN = 0.04  # and for a better place
+# What a place is worth is the share of the outlines that it keeps in the frame, less these.
+_TIGHTER = 3.0  # for each frame's width that it is tighter
+_CENTRED = 0.5  # and that it is off the first choice
+_WORTH_MOVING = 0.05
+_NEAR_SUBJECT = 0.3  # of the picture's width: outlines further to the side matter little
+_HEADROOM = (1, 0.96, 0.92)  # an outline is worth most within the smallest of these shares of the frame
 
 
 def inset_for(scene: Scene, path: CameraPath) -> Inset:
@@ -39,8 +43,9 @@ def inset_for(scene: Scene, path: CameraPath) -> Inset:
     allowed &= _room(scene, path[0]) >= min(share, 1 - _GIVE)
     if not allowed.any():
         return NO_INSET
-    allowed &= room >= min(room[allowed].max(), 1) - _GIVE
-    worth = _tops_kept(scene[0], path, share) - _CENTRED * np.hypot(x - 0.5, y - 0.5)
+    given = (min(room[allowed].max(), 1) - room).clip(0)
+    allowed &= given <= _MOST_GIVEN
+    worth = _outlines_kept(scene[0], path, share) - _CENTRED * np.hypot(x - 0.5, y - 0.5) - _TIGHTER * given
     place = np.argmax(np.where(allowed, worth, -np.inf))
     if fits and worth.flat[place] < worth[_SIDE * 3 // 2, _SIDE * 3 // 2] + _WORTH_MOVING:
         return NO_INSET
@@ -77,14 +82,19 @@ def _border(view: View) -> Tensor:  # (N, 3): x, y and disparity, once round the
     return torch.cat([torch.stack(side, 1) for side in sides])
 
 
-def _tops_kept(photo: View, path: CameraPath, share: float) -> np.ndarray:
-    """For each place on the canvas, the share of the tops of things that a first frame centred there would show."""
+def _outlines_kept(photo: View, path: CameraPath, share: float) -> np.ndarray:
+    """For each place on the canvas, the share of things' outlines that a shot centred there would start and end with."""
     disparity = resize(photo.disparity, (_BORDER_POINTS,) * 2, "nearest-exact")
-    if not (tops := disparity[1:] > _TOP * disparity[:-1]).any():
+    if not (outlines := disparity > _STEP * erode(disparity, 1)).any():
         return np.zeros((3 * _SIDE, 3 * _SIDE))
-    places = torch.nn.functional.pad(tops.nonzero().flip(1) / _BORDER_POINTS, (0, 1), value=1)
-    x, y, _ = path.intrinsics[0] @ photo.intrinsics.inverse() @ places.T
-    weights = (1 - places[:, 1].numpy()) ** 2  # a cut head is worse than cut feet
-    counts = np.histogram2d(y, x, 3 * _SIDE, [(-1, 2)] * 2, weights=weights / weights.sum())[0]
+    points = torch.cat([outlines.nonzero().flip(1) / _BORDER_POINTS, disparity[outlines][:, None]], 1)
+    subject = photo.intrinsics @ path.subject_from(0)
+    aside = (points[:, 0] - subject[0] / subject[2].clamp(min=1e-6)).clamp(-1, 1) / _NEAR_SUBJECT
+    weights = ((1.2 - points[:, 1]) ** 2 * (-(aside**2)).exp()).numpy()  # a cut head is worse than cut feet
+    world_from_photo, ends = projection(photo.world_from_camera, photo.intrinsics).inverse(), path.spaced(2)
+    counts = np.zeros((3 * _SIDE, 3 * _SIDE))
+    for matrix in projection(ends.world_from_camera, ends.intrinsics):
+        x, y, _ = reproject(points, matrix @ world_from_photo).nan_to_num(-2).T
+        counts += np.histogram2d(y, x, 3 * _SIDE, [(-1, 2)] * 2, weights=weights / weights.sum() / len(ends))[0]
     frames = [(round(share * each * _SIDE),) * 2 for each in _HEADROOM]
     return np.mean([cv2.boxFilter(counts, -1, frame, normalize=False) for frame in frames], 0)

@@ -35,11 +35,11 @@ class Lift(NamedTuple):
         """With the `disparity` as it is, but for the relief."""
         return self._view(image, self.unit / self.relief(disparity))
 
-    def shaped(self, image: Tensor, depth: Depth, *, ease: bool) -> View:
+    def shaped(self, image: Tensor, depth: Depth, *, low: bool) -> View:
         """With estimated depth given a shape that looks right, and soft outlines."""
         disparity, sky = depth.cropped(self.content).plain()
         picture = as_array(cropped(image, self.content))
-        shape = shape_photo(picture, self.relief.eased(disparity).numpy(), sky.numpy(), ease=ease)
+        shape = shape_photo(picture, self.relief.eased(disparity).numpy(), sky.numpy(), low=low)
         front, behind = torch.from_numpy(shape.disparity), torch.from_numpy(shape.behind_disparity)
         # Shaping moves the subject a little, but a move must still turn about it.
         drift = disparity_at(front.masked_fill(torch.from_numpy(shape.is_sky), 0), self.subject) or 1

@@ -167,27 +167,28 @@ def _capture(file, out):
         near = [int(index) for index in angles.argsort() if APART[0] <= angles[index] <= APART[1]]
         if not near:
             continue
-        chosen = [source, *dict.fromkeys((near[0], near[len(near) // 2], near[-1]))]
         # The subject is in the middle, and as far away as gives the depth the capture's median.
         depth = depth_of(photo, name, out)
         middle = depth.values[height // 2 - 8 : height // 2 + 8, width // 2 - 8 : width // 2 + 8].median()
         focus = distance * float(middle / depth.values.median())
-        cameras = first_from_each[chosen], intrinsics.expand(len(chosen), 3, 3)
-        paths = [CameraPath(*cameras, focus=focus, designed=designed) for designed in (False, True)]
-        card = shoot(photo, Depth(torch.ones(size), measured=True), CameraPath(*cameras, focus=distance), fill=False)
-        videos = [card.video, *(shoot(photo, depth, path).video for path in paths)]
-        for frame, target in list(enumerate(chosen))[1:]:
+        for target in dict.fromkeys((near[0], near[len(near) // 2], near[-1])):
+            cameras = first_from_each[[source, target]], intrinsics.expand(2, 3, 3)
+            paths = [CameraPath(*cameras, focus=focus, designed=designed) for designed in (False, True)]
+            card = shoot(
+                photo, Depth(torch.ones(size), measured=True), CameraPath(*cameras, focus=distance), fill=False
+            )
+            videos = [card.video, *(shoot(photo, depth, path).video for path in paths)]
             truth = read_photo(file.parent / views[target]["file"]).image
             source_places = looks.carried(
                 looks.pixels(size),
                 np.full(size, distance),
                 size,
-                *(looks.camera(paths[0], each) for each in (frame, 0)),
+                *(looks.camera(paths[0], each) for each in (1, 0)),
             )
             inset = 0.05 * np.array([width, height])
             places = np.stack([source_places, looks.pixels(size)])
             where = ((places > inset) & (places < 19 * inset)).all((0, -1))
-            scores = [_scores(video.image[frame], truth, where) for video in videos]
+            scores = [_scores(video.image[1], truth, where) for video in videos]
             yield f"{name} to {target}, {angles[target]:.0f} degrees", scores
 
 
@@ -204,7 +205,7 @@ def _scores(image, truth, where):
 
 
 def shots(options):
-    """For grading by eye: the middle and last frames, and for each photo a sheet of them and one of 100% crops."""
+    """For grading by eye: three frames of each shot, and for each photo a sheet of them and one of 100% crops."""
     folder = options.out / "shots"
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -214,6 +215,7 @@ def shots(options):
             for move, size in SHOTS.items():
                 _, path, video = take(move, size=size, frames=9, borders="auto")
                 made_up = video.invented | ~video.visible
+                Image.fromarray(looks.as_bytes(video.image[0])).save(folder / f"{name}, {move}, first.png")
                 for moment, frame in (("middle", 4), ("last", 8)):
                     picture = Image.fromarray(looks.as_bytes(video.image[frame]))
                     picture.save(folder / f"{name}, {move}, {moment}.png", compress_level=1)

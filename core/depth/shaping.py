@@ -17,7 +17,7 @@ from .matting import Cutout, cut_out, edge_blur
 from .membrane import steps
 from .openings import highest_tears
 from .sky import sky_nearness, things_before_sky
-from .surface import LOW_RELIEF, TRUE_RELIEF, surface
+from .surface import surface
 from .tears import Tears, near_pixels, tear
 
 # Lengths are in pixels of the working size, and disparity is in units of the subject's.
@@ -67,28 +67,28 @@ class _Things(NamedTuple):
     disparity: np.ndarray  # carried on under the sky
 
 
-def shape_photo(image: np.ndarray, disparity: np.ndarray, sky: np.ndarray, *, low: bool) -> Shape:
+def shape_photo(image: np.ndarray, disparity: np.ndarray, sky: np.ndarray, *, slack: float) -> Shape:
     """From an (H, W, 3) photo, and its disparity and sky at any one size.
 
-    With `low`, blurred depth becomes a low relief, which looks best in a small move. Sharp depth is believed.
+    Blurred depth becomes a low relief, whose limits are multiplied by `slack`: 1 suits an orbit of 10 degrees, and
+    with infinity there is none. Sharp depth is believed.
     """
     is_rough = _is_rough(sky, disparity)
     things, from_sky, estimate = _find_things(image, disparity, sky)
     disparity, small = without_narrow_gaps(estimate), estimate.shape
     outlines = _outlines(disparity, from_sky)
-    if is_low := low and not _is_sharp(disparity, outlines):
-        disparity = _with_less_torn(disparity, outlines)
-        outlines = _outlines(disparity, from_sky)
-    tears = tear(image, disparity, outlines)
-    highest = highest_tears(image, estimate, tears, from_sky) if is_low else np.full(small, np.inf)
+    own_slack = np.inf if _is_sharp(disparity, outlines) else slack
+    disparity = _with_less_torn(disparity, outlines, own_slack)
+    tears = tear(image, disparity, _outlines(disparity, from_sky))
+    highest = own_slack * highest_tears(image, estimate, tears, from_sky) if own_slack < np.inf else np.inf
 
     is_sky = scaled(things, small) < 1 - _MOSTLY
     halo = _SKY_HALO * max(small) / WORKING_SIDE if is_rough else 1
     trust = (np.minimum(from_sky, halo) / halo) ** 3
-    smooth = surface(image, tears, highest, trust, is_sky, LOW_RELIEF if is_low else TRUE_RELIEF)
+    smooth = surface(image, tears, highest, trust, is_sky, own_slack)
     smooth = straightened(smooth, find_segments(image), shrunk(is_sky, 1))
     sheet = 0.0
-    if low and is_rough and is_sky.any() and not is_sky.all():
+    if slack < np.inf and is_rough and is_sky.any() and not is_sky.all():
         sheet = sky_nearness(image, is_sky) * float(np.quantile(smooth[~is_sky], _FARTHEST))
     # A depth model's own mask gives the mixed pixels of an outline to the sky, which would keep their trace.
     return _matted(image, smooth, tears, things if is_rough else grown(things, 1), sheet)
@@ -133,9 +133,9 @@ def _is_sharp(disparity: np.ndarray, outlines: Outlines) -> bool:
     return bool(outlines.band.any() and np.median(steepest[outlines.band] / outlines.heights) > _SHARP)
 
 
-def _with_less_torn(disparity: np.ndarray, outlines: Outlines) -> np.ndarray:
+def _with_less_torn(disparity: np.ndarray, outlines: Outlines, slack: float) -> np.ndarray:
     """A picture that is all outlines is made shallower as a whole. Lowering each tear would bend what they bound."""
-    power = _MOST_TORN * disparity.size / (outlines.heights.sum() + 1e-6)
+    power = slack * _MOST_TORN * disparity.size / (outlines.heights.sum() + 1e-6)
     return disparity ** np.float32(np.clip(power, _MOST_EASED, 1))
 
 

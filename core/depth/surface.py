@@ -4,8 +4,6 @@ Each slope is limited to what the picture can bear unseen, and each tear to what
 fits those slopes spreads the rest of every step over a wide area, most of it where the picture is plain.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..arrays import blurred, grown, scaled
@@ -20,50 +18,44 @@ from .tears import Tears
 _RIPPLE = 3.0  # waves of the depth up to about this long are smoothed away
 _BROAD = 9  # pixels of half the size. The median slope over so many is a floor's or a wall's own, and not a step's
 _ROUNDNESS = 0.003  # how far a slope may depart from that
+_STEEPEST, _MOST_SHEARED = 0.008, 0.004  # a broad slope; and one down the picture, where it would tilt edges
+_SPREAD, _LEAST_SPREAD = 45.0, 12.0  # how far the rest of a step is spread. Further off, the depth stays as it was
 _EDGE = 0.03  # the change of colour between two pixels that shows a distortion plainly
 # How much neighbours hold together. On a plain surface it is 1.
 _IN_SKY, _ACROSS_TEAR, _ACROSS_EDGE, _ALONG_EDGE, _ALONG_UPRIGHT = 0.01, 0.2, 2.0, 6.0, 300.0
 
 
-class Carving(NamedTuple):
-    spread: float  # how far the rest of a step is spread. Further off, the depth stays as it was
-    steepest: float  # the limit of a broad slope
-    most_sheared: float  # and of one down the picture, where there are edges that it would tilt
-
-
-TRUE_RELIEF = Carving(6, np.inf, np.inf)
-LOW_RELIEF = Carving(45, 0.008, 0.004)
-
-
 def surface(
-    image: np.ndarray, tears: Tears, highest: np.ndarray, trust: np.ndarray, is_sky: np.ndarray, carving: Carving
+    image: np.ndarray, tears: Tears, highest: np.ndarray | float, trust: np.ndarray, is_sky: np.ndarray, slack: float
 ) -> np.ndarray:
     """The disparity, with no tear above the `highest`. Where `trust` is 0, things take that of what bears them.
 
-    All but the `image` are at the working size.
+    The limits of slopes are multiplied by `slack`. All but the `image` are at the working size.
     """
     size, scale = is_sky.shape, max(is_sky.shape) / WORKING_SIDE
+    spread = max(_SPREAD / slack, _LEAST_SPREAD) * scale
     slopes = steps(tears.disparity)
-    wanted = trust * np.stack([_gentle(each * scale, carving.steepest, scale) / scale for each in slopes])
+    wanted = trust * np.stack([_gentle(each * scale, slack, scale) / scale for each in slopes])
 
     changes = np.abs(steps(blurred(scaled(image, size), 0.8))).max(-1)
     edges = np.stack([blurred(np.minimum(each / _EDGE, 1) ** 2, 1.5) for each in changes])
     links = 1 + _ACROSS_EDGE * edges + _ALONG_EDGE * edges[::-1]
-    upright = _ALONG_UPRIGHT * scale**2 * uprightness(image, size) ** 1.5 * ~grown(tears.parted[1], 1)
-    most = carving.most_sheared / scale
+    upright = _ALONG_UPRIGHT * spread / _SPREAD * scale * uprightness(image, size) ** 1.5 * ~grown(tears.parted[1], 1)
+    most = _MOST_SHEARED * slack / scale
     wanted[1] += edges[0] * (wanted[1].clip(-most, most) - wanted[1])
     wanted[1] *= links[1] / (links[1] + upright)
     links[1] += upright
 
     wanted = np.where(tears.parted, slopes.clip(-highest, highest), wanted)
     links = np.where(is_sky, _IN_SKY, np.where(tears.parted, _ACROSS_TEAR, links))
-    return fit_membrane(tears.disparity, trust / (carving.spread * scale) ** 2, links, np.ones(size, bool), wanted)
+    return fit_membrane(tears.disparity, trust / spread**2, links, np.ones(size, bool), wanted)
 
 
-def _gentle(slope: np.ndarray, steepest: float, scale: float) -> np.ndarray:
+def _gentle(slope: np.ndarray, slack: float, scale: float) -> np.ndarray:
     """One direction's slopes, without their steps and ripples."""
     from scipy.ndimage import median_filter
 
+    steepest, roundness = _STEEPEST * slack, _ROUNDNESS * slack
     half = scaled(slope, within(slope.shape, (max(slope.shape) + 1) // 2))
     broad = scaled(median_filter(half, round(_BROAD * scale) | 1), slope.shape).clip(-steepest, steepest)
-    return blurred(broad + (slope - broad).clip(-_ROUNDNESS, _ROUNDNESS), _RIPPLE * scale)
+    return blurred(broad + (slope - broad).clip(-roundness, roundness), _RIPPLE * scale)

@@ -111,7 +111,7 @@ def _swept(disparity: np.ndarray, near: np.ndarray, levels: np.ndarray, slides: 
 
 
 def _slides(photo: View, path: CameraPath, unit: float, pixels: np.ndarray, disparity: np.ndarray) -> np.ndarray:
-    """(cameras, pixels, 2): how far some of the photo's pixels slide over what is behind, for each unit of disparity."""
+    """(cameras, pixels, 2): how far these pixels slide over what is behind them, for each unit of disparity."""
     height, width = photo.size
     centres = F.pad(path.spaced(_PROBES).positions.double(), (0, 1), value=1)
     epipoles = (centres @ projection(photo.world_from_camera, photo.intrinsics, unit).T / unit).numpy()[:, None]

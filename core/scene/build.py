@@ -22,8 +22,6 @@ from .warp import warp
 
 ROLES = ("generated", "photo", "replace")
 _WORTH_KEEPING = 0.002  # the share of a generated picture that must be new
-# Of the subject's distance, sideways: an orbit of 30 degrees. A wider move opens wide holes whatever the relief is.
-_SMALL_MOVE = 0.5
 _STILL = 0.1  # the change of colour below which a pixel of a clip has not moved
 
 
@@ -40,12 +38,7 @@ def start_scene(
     lift = lift_for(size_of(image), depth, path, nearest, rescale=rescale)
     if depth.measured:
         return _scene_of([lift.view(image, lift.disparity(image, depth))], lift)
-    return _scene_of([lift.shaped(image, depth, low=nearest > 0 and _is_small(lift.path))], lift)
-
-
-def _is_small(path: CameraPath) -> bool:
-    sideways = ((path.positions - path.positions[0]) @ path.world_from_camera[0, :3, :2]).norm(dim=1)
-    return float(sideways.max()) < _SMALL_MOVE * path.focus
+    return _scene_of([lift.shaped(image, depth, ease=nearest > 0)], lift)
 
 
 def photos_scene(

@@ -83,7 +83,7 @@ def _border(view: View) -> Tensor:  # (N, 3): x, y and disparity, once round the
 
 
 def _outlines_kept(photo: View, path: CameraPath, share: float) -> np.ndarray:
-    """For each place on the canvas, the share of things' outlines that a shot centred there would start and end with."""
+    """For each place on the canvas, the share of outlines that a shot centred there would start and end with."""
     disparity = resize(photo.disparity, (_BORDER_POINTS,) * 2, "nearest-exact")
     if not (outlines := disparity > _STEP * erode(disparity, 1)).any():
         return np.zeros((3 * _SIDE, 3 * _SIDE))

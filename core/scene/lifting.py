@@ -1,5 +1,6 @@
 """A scene's first view: where its photo stands, and what becomes of the photo's depth."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -16,6 +17,10 @@ from ..depth.sources import Depth
 from .view import Matte, View
 
 _NOWHERE = (-1.0, -1.0)
+# In the subject's distances, sideways. A smaller move than the first shows less of any fault. One past the second, an
+# orbit of 30 degrees, opens wide holes whatever the relief is, and is for an inpainter that wants the true one.
+_SMALL_MOVE, _WIDE_MOVE = 0.12, 0.5
+_OFF_AXIS = 0.4  # how much of a move ahead counts as sideways, for things beside the subject
 
 
 class Lift(NamedTuple):
@@ -35,11 +40,13 @@ class Lift(NamedTuple):
         """With the `disparity` as it is, but for the relief."""
         return self._view(image, self.unit / self.relief(disparity))
 
-    def shaped(self, image: Tensor, depth: Depth, *, low: bool) -> View:
+    def shaped(self, image: Tensor, depth: Depth, *, ease: bool) -> View:
         """With estimated depth given a shape that looks right, and soft outlines."""
         disparity, sky = depth.cropped(self.content).plain()
         picture = as_array(cropped(image, self.content))
-        shape = shape_photo(picture, self.relief.eased(disparity).numpy(), sky.numpy(), low=low)
+        shape = shape_photo(
+            picture, self.relief.eased(disparity).numpy(), sky.numpy(), slack=_slack(self.path) if ease else math.inf
+        )
         front, behind = torch.from_numpy(shape.disparity), torch.from_numpy(shape.behind_disparity)
         # Shaping moves the subject a little, but a move must still turn about it.
         drift = disparity_at(front.masked_fill(torch.from_numpy(shape.is_sky), 0), self.subject) or 1
@@ -49,6 +56,13 @@ class Lift(NamedTuple):
 
     def _view(self, image: Tensor, depth: Tensor, matte: Matte | None = None) -> View:
         return View(cropped(image, self.content), depth, self.path.world_from_camera[0], self.intrinsics, matte=matte)
+
+
+def _slack(path: CameraPath) -> float:
+    """How much more relief the move can bear than the largest that a low relief is made for."""
+    offsets = (path.positions - path.positions[0]) @ path.world_from_camera[0, :3, :3] / path.focus
+    sideways, ahead = float(offsets[:, :2].norm(dim=1).max()), float(offsets[:, 2].abs().max())
+    return max(_SMALL_MOVE / (sideways + _OFF_AXIS * ahead + 1e-6), 1) if sideways < _WIDE_MOVE else math.inf
 
 
 def nearest_for(depth: Depth, path: CameraPath, wish: float | None) -> float:

@@ -44,8 +44,8 @@ def find_segments(image: np.ndarray) -> np.ndarray:  # (H, W, 3) -> (N, 2, 2): b
 def uprightness(image: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """At `size`, from 0 to 1: how plainly the edges around each pixel run up and down."""
     across, down = steps(blurred(scaled(image, size), 0.8))
-    xx, xy, yy = (blurred((a * b).sum(-1), 2) for a, b in ((across, across), (across, down), (down, down)))
-    return ((xx - 2 * yy - 3 * np.abs(xy)) / (xx + _FAINT)).clip(0)
+    xx, xy, yy = (blurred((a * b).sum(-1), 1.5) for a, b in ((across, across), (across, down), (down, down)))
+    return ((xx - 1.3 * yy - 1.5 * np.abs(xy)) / (xx + _FAINT)).clip(0)
 
 
 def straightened(disparity: np.ndarray, segments: np.ndarray, is_sky: np.ndarray) -> np.ndarray:

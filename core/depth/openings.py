@@ -14,8 +14,10 @@ from .tears import Tears
 _DARK = 0.4  # added to the brightness, since noise is no clutter
 _BESIDE = 14  # how much of the far side is looked at
 _ALWAYS, _ALWAYS_KEPT = 0.1, 0.3  # the height, and the share of its own, that a clear outline keeps in any clutter
+# But not at a tip, where small parts get lost. These are the thing's shares of the surroundings of one, and of a side.
+_BULK, _TIP_AND_SIDE = 9, (0.3, 0.45)
 _USUAL = 0.3  # the further height that is allowed at the next two
-_CLUTTER, _CONTRAST = 0.033, 0.24  # the deviation of the far side's colours, and their difference from the thing's
+_CLUTTER, _CONTRAST = 0.03, 0.22  # the deviation of the far side's colours, and their difference from the thing's
 _TAPER = 0.004  # how fast the height may grow along a tear
 _LONGEST_TAPER = 10  # steps of `_TAPER_STEP`
 _TAPER_STEP = 8
@@ -32,9 +34,11 @@ def highest_tears(image: np.ndarray, disparity: np.ndarray, tears: Tears, from_s
     is_near, from_cut = extended(tears.is_near, grown(cut, 2)), distance_from(cut)
     far, heights = ~grown(is_near, 1) & (from_cut < _BESIDE), np.abs(steps(tears.disparity)).max(0)
 
-    fillable = np.maximum(_ALWAYS, _ALWAYS_KEPT * grown(heights, 2)) + _USUAL * (_CLUTTER / _clutter(colors, far)) ** 2
+    bulk = np.interp(blurred(is_near, _BULK), _TIP_AND_SIDE, (0, 1))
+    fillable = bulk * np.maximum(_ALWAYS, _ALWAYS_KEPT * grown(heights, 2))
+    fillable += _USUAL * (_CLUTTER / _clutter(colors, far)) ** 2
     sides = blurred_within(colors, far, 1.5) - blurred_within(colors, shrunk(is_near, 1), 1.5)
-    certain = _USUAL * (0.1 + (blurred_within(np.abs(sides).max(-1), cut, 5) / _CONTRAST) ** 2)
+    certain = _USUAL * (blurred_within(np.abs(sides).max(-1), cut, 3) / _CONTRAST) ** 2
 
     crossed = cut & grown(_thin_parts(colors, disparity, is_near, far, from_cut, grown(heights, 8)), _THIN + 1)
     goes_on = (steps(tears.is_near.astype(np.int8)) != 0) & ~tears.parted

@@ -27,6 +27,7 @@ _MOST_EASED = 0.6  # the power of the disparity at which that easing stops
 _SHARP = 0.6  # the share of an outline's height that lies between two pixels, from which on it is no ramp
 _FARTHEST = 0.02  # the share of things that are the farthest, behind which the sky stands
 _UNSEEN = 0.05  # how far the layers together may be off the photo, along an outline
+_PLAIN = 0.04  # the deviation of brightness in a plain background
 _LOWEST_TEAR = 0.02
 _MOSTLY = 0.7  # the share of a working pixel that a thing must cover, for the depth there to be its own
 _READ = 2  # of the photo's pixels: how far a cubic read reaches. Each side goes on this far, or the other would tint it
@@ -158,9 +159,20 @@ def _matted(image: np.ndarray, disparity: np.ndarray, tears: Tears, things: np.n
 
 
 def _true_to(image: np.ndarray, shape: Shape) -> Shape:
-    """The layers, changed least so that they add up to the photo, or the first step would pop."""
-    alpha = shape.alpha[..., None]
-    miss = image - shape.behind - alpha * (shape.color - shape.behind)
-    miss = (miss - miss.clip(-_UNSEEN, _UNSEEN)) / (alpha**2 + (1 - alpha) ** 2)
-    color, behind = shape.color + alpha * miss, shape.behind + (1 - alpha) * miss
-    return shape._replace(color=color.clip(0, 1), behind=behind.clip(0, 1))
+    """The layers, changed least so that they add up to the photo, or the first step would pop.
+
+    What is missing may be the background's own texture. But on a plain one it would stay as a trace of the outline.
+    """
+    miss = image - shape.behind - shape.alpha[..., None] * (shape.color - shape.behind)
+    miss -= miss.clip(-_UNSEEN, _UNSEEN)
+    off, grey = miss.any(-1), shape.behind.mean(-1)
+    is_plain = (blurred(grey**2, 3) - blurred(grey, 3) ** 2 < _PLAIN**2)[off, None]
+    alpha, color, behind, miss = shape.alpha[off, None], shape.color[off], shape.behind[off], miss[off]
+    lift = alpha * (color - behind) + miss
+    least = (np.abs(lift) / (np.where(lift > 0, 1 - behind, behind) + 1e-6)).max(-1, keepdims=True)
+    thicker, share = np.maximum(alpha, least).clip(1e-6, 1), miss / (alpha**2 + (1 - alpha) ** 2)
+    shape = shape._replace(alpha=shape.alpha.copy(), color=shape.color.copy(), behind=shape.behind.copy())
+    shape.alpha[off] = np.where(is_plain, thicker, alpha)[:, 0]
+    shape.color[off] = np.where(is_plain, behind + lift / thicker, color + alpha * share)
+    shape.behind[off] = np.where(is_plain, behind, behind + (1 - alpha) * share)
+    return shape._replace(color=shape.color.clip(0, 1), behind=shape.behind.clip(0, 1))

@@ -26,6 +26,7 @@ _GAP = 0.003  # the radius of a gap that is closed. The sky in it moves with wha
 _CLOUDY, _MOST_GAIN = 0.012, 3.5  # how much colours vary in a sky with clouds. In a plainer one, less stands out
 _CALM = 0.012  # the change of colour from pixel to pixel, after that gain, across which the sky goes on
 _LINE = 0.05  # how much darker than the sky beside it a wire is at least, after that gain
+_SLIVER = 0.2  # and some of any other thin thing. A fainter one is a streak of cloud, or the crest of a hazy hill
 _CLOUDLESS = 2.0  # the gain of a sky without clouds
 _BINS, _RARE = 24, 2e-4  # of each channel; and the share of an area below which a colour says little
 _BRIGHT_GAP = 0.7  # how much it counts for sky that a bright colour occurs in it elsewhere, as between clouds
@@ -63,8 +64,10 @@ def things_before_sky(image: np.ndarray, rough: np.ndarray) -> np.ndarray:  # (H
     solid = near_side(image, things, sky, ~sky & ~things, belief, 3 * reach)
     solid |= grown(lines, 1) & (into_things < reach) & connected_to(solid | grown(lines, _GAP * side), solid)
     solid = shrunk(grown(solid, _GAP * side), _GAP * side)
-    is_like_sky = np.abs(blurred(image, 0.6) - pull_push(image, (~solid).astype(np.float32))).max(-1) < _LINE
-    solid &= ~connected_to(grown(shrunk(is_like_sky & ~things, 2), 2), ~solid)
+    contrast = np.abs(blurred(image, 0.6) - pull_push(image, (~solid).astype(np.float32))).max(-1)
+    solid &= ~connected_to(grown(shrunk((contrast < _LINE) & ~things, 2), 2), ~solid)
+    slivers = solid & ~grown(shrunk(solid, _THIN * side), _THIN * side + 2)
+    solid &= ~slivers | connected_to(slivers, contrast > _SLIVER)
     solid = ~without_specks(~(solid & connected_to(grown(solid, _GAP * side), ~rough)), (2 * _GAP * side) ** 2)
     return scaled(solid, size) > 0.5
 

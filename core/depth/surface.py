@@ -18,8 +18,9 @@ from .tears import Tears
 _RIPPLE = 3.0  # waves of the depth up to about this long are smoothed away
 _BROAD = 9  # pixels of half the size. The median slope over so many is a floor's or a wall's own, and not a step's
 _ROUNDNESS = 0.003  # how far a slope may depart from that
-_STEEPEST, _MOST_SHEARED = 0.008, 0.004  # a broad slope; and one down the picture, where it would tilt edges
+_STEEPEST, _MOST_SHEARED = 0.007, 0.003  # a broad slope; and one down the picture, where it would tilt edges
 _SPREAD, _LEAST_SPREAD = 45.0, 12.0  # how far the rest of a step is spread. Further off, the depth stays as it was
+_NEARLY_CLOSED = 0.08  # the lower than this a tear must be, the more firmly it is held so
 _EDGE = 0.03  # the change of colour between two pixels that shows a distortion plainly
 # How much neighbours hold together. On a plain surface it is 1.
 _IN_SKY, _ACROSS_TEAR, _ACROSS_EDGE, _ALONG_EDGE, _ALONG_UPRIGHT = 0.01, 0.2, 2.0, 6.0, 300.0
@@ -47,7 +48,8 @@ def surface(
     links[1] += upright
 
     wanted = np.where(tears.parted, slopes.clip(-highest, highest), wanted)
-    links = np.where(is_sky, _IN_SKY, np.where(tears.parted, _ACROSS_TEAR, links))
+    across = np.interp(highest, (0, _NEARLY_CLOSED), (_ALONG_EDGE, _ACROSS_TEAR))
+    links = np.where(is_sky, _IN_SKY, np.where(tears.parted, across, links))
     return fit_membrane(tears.disparity, trust / spread**2, links, np.ones(size, bool), wanted)
 
 
@@ -58,4 +60,4 @@ def _gentle(slope: np.ndarray, slack: float, scale: float) -> np.ndarray:
     steepest, roundness = _STEEPEST * slack, _ROUNDNESS * slack
     half = scaled(slope, within(slope.shape, (max(slope.shape) + 1) // 2))
     broad = scaled(median_filter(half, round(_BROAD * scale) | 1), slope.shape).clip(-steepest, steepest)
-    return blurred(broad + (slope - broad).clip(-roundness, roundness), _RIPPLE * scale)
+    return blurred(slope.clip(np.minimum(broad - roundness, 0), np.maximum(broad + roundness, 0)), _RIPPLE * scale)

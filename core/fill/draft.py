@@ -45,8 +45,8 @@ def patch_filler(image: Tensor, holes: Tensor, depth: Tensor, seed: int) -> tupl
     # The pixels beside an outline are tinted by it, and what stands in front of a hole borders it only in the picture.
     rise = grown(np.where(hole, level.min(), level), 2) - shrunk(np.where(hole, level.max(), level), 2)
     usable = ~hole & (rise < 2 * _OUTLINE)
-    behind = usable & (level < extended(level, hole) + _IN_FRONT)
-
+    lead = level - extended(level, hole)
+    behind = usable & (lead < _IN_FRONT)
     if not behind.any():
         return image, depth
 
@@ -54,7 +54,7 @@ def patch_filler(image: Tensor, holes: Tensor, depth: Tensor, seed: int) -> tupl
     # The guide goes on a little under what is in front, which would otherwise tint the patches' coarse levels.
     painted = hole | grown(hole, _UNDER * max(hole.shape)) & ~behind
     guide = np.where(painted[..., None], scaled(_guide(picture, level, hole, behind, small), hole.shape), picture)
-    textured = add_texture(guide, hole, usable & ~painted, level, seed).clip(0, 1)
+    textured = add_texture(guide, hole, usable & ~painted & (lead < 2 * _OUTLINE), level, seed).clip(0, 1)
     return as_image(np.where(hole[..., None], textured, picture)).to(image), depth
 
 

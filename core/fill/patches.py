@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..arrays import grown
 from ..kernels import kernel, part, unsigned
 
 _STRIDE = 4
@@ -21,6 +22,7 @@ _GUESSED = 0.35  # the weight of a pixel of the hole, where a known one has 1
 _FOLLOWING = 0.5  # a neighbour's offset counts as this much better: coherent pieces stay sharp where they overlap
 _WINDOW = (0.02, 0.3, 0.7, 0.98, 0.98, 0.7, 0.3, 0.02)  # a patch's weight along each side; overlapping ones sum to 1
 _TINTED = 0.7  # how much of a difference in mean colour is forgiven, since voting removes it
+_ROUGHER, _SMOOTH = 1.2, 0.005  # a source may have this many times the most grain beside the hole, and this more
 _GUESSES = 6
 _ROUNDS = 3  # of searching and voting at each level
 
@@ -32,6 +34,14 @@ class _Level(NamedTuple):
     holes: np.ndarray
     usable: np.ndarray  # the known pixels that may be copied, and compared with
     depth: np.ndarray  # the logarithm of disparity
+
+
+class _Choices(NamedTuple):
+    """Where a level's patches may come from."""
+
+    grain: np.ndarray  # (H, W): that of the patch with this top left corner, or infinity if it is no source
+    roughest: np.ndarray  # (rows, columns): the most that each target takes
+    nearest: np.ndarray  # (rows, columns, 2): the row and column of its nearest source
 
 
 def add_texture(guide: np.ndarray, holes: np.ndarray, usable: np.ndarray, depth: np.ndarray, seed: int) -> np.ndarray:
@@ -56,9 +66,11 @@ def add_texture(guide: np.ndarray, holes: np.ndarray, usable: np.ndarray, depth:
             level.color[level.holes] += cv2.resize(detail, None, None, 2, 2, cv2.INTER_CUBIC)[level.holes]
             _vote(level, targets, offsets)
         if sources.any():
-            nearest = _nearest(sources)
+            nearest, grain = _nearest(sources), _grain(level.color) * sources
+            roughest = _ROUGHER * grown(grain, _PATCH)[nearest[..., 0], nearest[..., 1]] + _SMOOTH
+            choices = _Choices(np.where(sources, grain, np.inf), roughest, nearest)
             for turn in range(_ROUNDS):
-                _search(level, sources, targets, nearest, offsets, random, turn % 2 == 1)
+                _search(level, choices, targets, offsets, random, turn % 2 == 1)
                 _vote(level, targets, offsets)
         detail = level.color - plain
     return levels[0].color[rim : rim + height, rim : rim + width]
@@ -77,8 +89,14 @@ def _whole_patches(mask: np.ndarray) -> np.ndarray:
     return cv2.erode(mask.view(np.uint8), square, None, (0, 0), 1, cv2.BORDER_CONSTANT, (0,)) > 0
 
 
+def _grain(color: np.ndarray) -> np.ndarray:
+    """The deviation of brightness in the patch that each pixel is the top left corner of."""
+    grey = color.mean(-1)
+    mean, squares = (cv2.blur(each, (_PATCH, _PATCH), anchor=(0, 0)) for each in (grey, grey**2))
+    return np.sqrt((squares - mean**2).clip(0))
+
+
 def _nearest(sources: np.ndarray) -> np.ndarray:  # (rows, columns, 2)
-    """The row and column of the source that is nearest to each target patch."""
     _, labels = cv2.distanceTransformWithLabels(
         (~sources).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
@@ -88,15 +106,14 @@ def _nearest(sources: np.ndarray) -> np.ndarray:  # (rows, columns, 2)
 @kernel
 def _search(
     level: _Level,
-    sources: np.ndarray,
+    choices: _Choices,
     targets: np.ndarray,
-    nearest: np.ndarray,
     offsets: np.ndarray,
     random: np.random.Generator,
     backwards: bool,
 ) -> None:
     """Improve each target's offset to a source. One that finds none gets the offset 0."""
-    color, holes, usable, depth = level
+    (color, holes, usable, depth), (grain, roughest, nearest) = level, choices
     (rows, columns), (height, width) = targets.shape, holes.shape
     weights, reach = np.empty((_PATCH, _PATCH), np.float32), _REACH * min(height, width)
     for step in range(rows * columns):
@@ -106,6 +123,7 @@ def _search(
         top, left = row * _STRIDE, column * _STRIDE
         own_depth = _weigh(weights, holes, usable, depth, top, left)
         home_down, home_right = nearest[row, column, 0] - top, nearest[row, column, 1] - left
+        farthest = reach + math.hypot(home_down, home_right)
         least, best_down, best_right = np.inf, 0, 0
         for attempt in range(5 + 2 * _GUESSES):
             handicap = 1.0
@@ -127,17 +145,18 @@ def _search(
                     right + round(radius * (2 * random.random() - 1)),
                 )
             y, x, distance = top + down, left + right, math.hypot(down, right)
-            if not (0 <= y < height and 0 <= x < width and sources[y, x]) or distance > reach + math.hypot(
-                home_down, home_right
-            ):
+            if not (0 <= y < height and 0 <= x < width and distance <= farthest):
                 continue
-            if abs(depth[y + _STRIDE, x + _STRIDE] - own_depth) > _SAME_DEPTH + _DEPTH_DRIFT * distance / min(
-                height, width
+            drift = _DEPTH_DRIFT * distance / min(height, width)
+            if (
+                grain[y, x] > roughest[row, column]
+                or abs(depth[y + _STRIDE, x + _STRIDE] - own_depth) > _SAME_DEPTH + drift
             ):
                 continue
             cost = handicap * _difference(color, weights, top, left, y, x)
             if cost < least:
-                least, best_down, best_right = cost, down, right
+                farthest = reach + math.hypot(home_down, home_right)
+        least, best_down, best_right = cost, down, right
         offsets[row, column, 0], offsets[row, column, 1] = best_down, best_right
 
 

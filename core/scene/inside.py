@@ -21,7 +21,7 @@ _GIVE = 0.008  # of the frame: how much tighter it may be without a reason
 _MOST_GIVEN = 0.04  # and for a better place
 # What a place is worth is the share of the outlines that it keeps in the frame, less these.
 _TIGHTER = 3.0  # for each frame's width that it is tighter
-_CENTRED = 0.5  # and that it is off the first choice
+_CENTRED = 0.3  # and that it is off the first choice
 _WORTH_MOVING = 0.05
 _NEAR_SUBJECT = 0.3  # of the picture's width: outlines further to the side matter little
 _HEADROOM = (1, 0.96, 0.92)  # an outline is worth most within the smallest of these shares of the frame
@@ -90,7 +90,7 @@ def _outlines_kept(photo: View, path: CameraPath, share: float) -> np.ndarray:
     points = torch.cat([outlines.nonzero().flip(1) / _BORDER_POINTS, disparity[outlines][:, None]], 1)
     subject = photo.intrinsics @ path.subject_from(0)
     aside = (points[:, 0] - subject[0] / subject[2].clamp(min=1e-6)).clamp(-1, 1) / _NEAR_SUBJECT
-    weights = ((1.2 - points[:, 1]) ** 2 * (-(aside**2)).exp()).numpy()  # a cut head is worse than cut feet
+    weights = ((1.6 - points[:, 1]) ** 2 * (-(aside**2)).exp()).numpy()  # a cut head is worse than cut feet
     world_from_photo, ends = projection(photo.world_from_camera, photo.intrinsics).inverse(), path.spaced(2)
     counts = np.zeros((3 * _SIDE, 3 * _SIDE))
     for matrix in projection(ends.world_from_camera, ends.intrinsics):

@@ -219,6 +219,33 @@ def test_a_video_that_is_cut_short_is_refused_but_longer_sound_is_no_cut(tmp_pat
             list(read_video(cut))
 
 
+def test_a_gif_that_is_cut_short_is_refused_but_padding_is_no_cut(tmp_path):
+    PHOTO.save(tmp_path / "a.gif", append_images=[PHOTO.rotate(9), PHOTO.rotate(18)], save_all=True, duration=40)
+    whole = (tmp_path / "a.gif").read_bytes()
+    with av.open(tmp_path / "a.gif") as container:
+        third = list(container.demux(video=0))[2].pos
+    for padding in (b"", b"\r\n", bytes(500)):
+        (tmp_path / "a.gif").write_bytes(whole + padding)
+        assert len(list(read_video(tmp_path / "a.gif"))) == 3
+    for end in (third, third + 900, -20):
+        (tmp_path / "a.gif").write_bytes(whole[:end])
+        with pytest.raises(DollyLoopError, match="cut short"):
+            list(read_video(tmp_path / "a.gif"))
+
+
+@pytest.mark.parametrize(("suffix", "packet"), [(".ts", 188), (".m2ts", 192)])
+def test_an_mpeg_ts_that_is_cut_inside_a_packet_or_a_frame_is_refused(tmp_path, suffix, packet):
+    whole, cut = tmp_path / f"whole{suffix}", tmp_path / f"cut{suffix}"
+    encode(whole, [PIXELS.roll(7 * index, 2) * (1 - index / 24) for index in range(12)])
+    assert len(list(read_video(whole))) == 12
+    with av.open(whole) as container:
+        eighth = round(list(container.demux(video=0))[8].pos / packet) * packet
+    for end in (eighth + 3, eighth + 2 * packet):
+        cut.write_bytes(whole.read_bytes()[:end])
+        with pytest.raises(DollyLoopError, match="cut short"):
+            list(read_video(cut))
+
+
 def test_a_tag_in_latin_1_does_no_harm(tmp_path):
     write_video(PIXELS[None], tmp_path / "a.mp4", 24)
     (tmp_path / "b.mp4").write_bytes((tmp_path / "a.mp4").read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))

@@ -1,9 +1,10 @@
 """Reading a video, from a file or a folder of pictures, one frame at a time."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import av
 import torch
@@ -16,6 +17,9 @@ from .video import FRAME_FILES
 _KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF", ".webp": "WebP"}
 # A whole file may fall short of its header's duration by the larger of these, through a trim or its sound's padding.
 _SPARE_FRAMES, _SPARE_SECONDS = 1.5, 0.05
+_GIF_END = b"\0;"  # of the last block, and of the file
+_PADDING, _MOST_PADDING = b"\0\r\n ", 4096  # what a transfer may have added after that
+_TS_PACKETS = (188, 192, 204)  # bytes: plain, with a camcorder's timecode, and with error correction
 
 
 class TimedImage(NamedTuple):
@@ -38,6 +42,8 @@ def read_frames(source: Path | str) -> Iterator[TimedImage]:
     try:
         with source.open("rb") as stream, av.open(stream, "r", metadata_errors="replace") as container:
             yield from _decoded(container, source)
+            if _breaks_off(stream, container.format.name):
+                raise DollyLoopError(f"The video {source} is cut short: its end is missing; copy or export it again.")
     except av.InvalidDataError as error:
         raise DollyLoopError(f"{source} is cut short, damaged or no video; copy or export it again.") from error
     except (OSError, av.FFmpegError, IndexError) as error:
@@ -61,6 +67,15 @@ def _frame_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))
 
 
+def _breaks_off(stream: BinaryIO, format_name: str) -> bool:
+    """For the formats that state no duration."""
+    size = stream.seek(0, os.SEEK_END)
+    if format_name == "gif":
+        stream.seek(max(size - _MOST_PADDING, 0))
+        return not stream.read().rstrip(_PADDING).endswith(_GIF_END)
+    return format_name == "mpegts" and all(size % packet for packet in _TS_PACKETS)
+
+
 def _decoded(container: av.container.InputContainer, source: Path) -> Iterator[TimedImage]:
     video = container.streams.video[0]
     rate = float(video.guessed_rate or 1)
@@ -77,6 +92,10 @@ def _decoded(container: av.container.InputContainer, source: Path) -> Iterator[T
             now = float(start * packet.time_base)
             began, reached = min(began, now), max(reached, now + seconds)
         for frame in video.decode(packet) if packet.stream is video else ():
+            if frame.is_corrupt:  # the decoder has made up what it lacked
+                raise DollyLoopError(
+                    f"The video {source} is cut short or has a damaged frame; copy or export it again."
+                )
             width = round(frame.width * (video.sample_aspect_ratio or 1))  # square pixels, as a player shows them
             picture = torch.from_numpy(frame.to_ndarray(width=width, format="rgb24")).permute(2, 0, 1)
             time = time + 1 if frame.time is None else frame.time * rate

@@ -19,6 +19,11 @@ _CLOSEST = 4.0  # a camera that comes nearer than this is passing by
 AnyPath = TypeVar("AnyPath", bound="CameraPath")
 
 
+def spaced_frames(frames: int, count: int) -> Tensor:
+    """The numbers of at most `count` of so many frames, evenly from the first to the last."""
+    return torch.linspace(0, frames - 1, min(frames, count)).round().long()
+
+
 @dataclass(frozen=True, eq=False)
 class CameraPath:
     """One pose and one lens for each frame, held as float32 on the CPU. Nothing moves these cameras."""
@@ -74,7 +79,7 @@ class CameraPath:
 
     def spaced(self, count: int) -> "CameraPath":
         """At most `count` of the cameras, evenly from the first to the last."""
-        return self[torch.linspace(0, len(self) - 1, min(len(self), count)).round().long()]
+        return self[spaced_frames(len(self), count)]
 
     def at(self: AnyPath, times: Tensor) -> AnyPath:
         """The open path at fractional frame numbers. On a loop they may run on to `len(self)`, across the seam."""

@@ -84,10 +84,6 @@ def farthest_view(scene: Scene, path: CameraPath) -> tuple[CameraPath, float]:
     return cameras[best], float(shares[best])
 
 
-def probes(count: int) -> Tensor:
-    return torch.linspace(0, count - 1, min(count, _PROBES)).round().long()
-
-
 def unknown_shares(scene: Scene, path: CameraPath) -> Tensor:  # (T,)
     path = scene.bound(path)
     frames = warp_batches(scene, path, size=within(path.frame_size, SURVEY_SIDE))

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import torch
 
 from ..cameras.geometry import transform, unproject
-from ..cameras.path import CameraPath
+from ..cameras.path import CameraPath, spaced_frames
 from ..errors import MAX_FRAMES
-from ..fill.grow import SURVEY_SIDE, probes, unknown_shares
+from ..fill.grow import SURVEY_SIDE, unknown_shares
 from ..filters import resize, within
 from ..scene.scene import Scene
 from .chunks import Chunk
 
+_PROBES = 8  # cameras looked at in a chunk
 _CLEARANCE = 0.03  # a camera this close to a surface is in it, as a share of the focus distance
 
 
@@ -40,7 +41,7 @@ class Survey(NamedTuple):
 def survey(scene: Scene, path: CameraPath, chunks: Sequence[Chunk]) -> Survey:
     """A clip's first frame stands for all of it."""
     scene, path = scene.at(0), scene.bound(path)
-    times = [chunk.times[probes(len(chunk.times))] for chunk in chunks]
+    times = [chunk.times[spaced_frames(len(chunk.times), _PROBES)] for chunk in chunks]
     holes = torch.cat([unknown_shares(scene, path.at(part)) for part in torch.cat(times).split(MAX_FRAMES)])
     worst = [float(each.max()) for each in holes.split([len(each) for each in times])]
     return Survey(chunks, worst, _collisions(scene, path))

@@ -15,6 +15,7 @@ from ..core.scene.build import ROLES, add_view, clip_scene, photos_scene
 from ..core.scene.scene import Scene
 from .depth import EXACT, INVERSE, LINEAR, Estimate, depth_input, depths_for, nearest_input
 from .host import PathSocket, SceneSocket, from_comfy_images
+from .wiring import HIDDEN, check_has_the_photos_subject
 
 
 class AddView(io.ComfyNode):
@@ -64,42 +65,47 @@ class AddView(io.ComfyNode):
                 SceneSocket.Output(display_name="scene", tooltip="The scene with this view."),
                 PathSocket.Output(display_name="path", tooltip="The final cameras: the path, bound to the scene."),
             ],
+            hidden=[*HIDDEN],
         )
 
     @classmethod
-    def execute(
-        cls,
-        image: Tensor,
-        depth: Any,
-        path: CameraPath,
-        role: str,
-        depth_image: str,
-        depth_range: float,
-        scene: Scene | tuple[()] = (),
-        nearest: float = DEFAULT_NEAREST,
-        sky: Tensor | None = None,
-    ) -> io.NodeOutput:
-        images = from_comfy_images(image)
-        depths = depths_for(images, depth, depth_image, depth_range)
-        if sky is not None:
-            depths = _with_skies(depths, sky.reshape(-1, *sky.shape[-2:]))
-        if scene and len(images) > 1:
-            raise DollyLoopError(f"Got {len(images)} images, but a scene takes one at a time; pick one from the batch.")
-        wishes = (nearest, depth.nearest if isinstance(depth, Estimate) else DEFAULT_NEAREST)
-        options: dict[str, Any] = {
-            "nearest": next((each for each in wishes if each != DEFAULT_NEAREST), None),
-            "rescale": not (isinstance(depth, Tensor) and depth_image == EXACT),
-        }
-        if len(images) == 1:
-            result = add_view(scene, images[0], depths[0], path, role=role, **options)
-        elif role == "photo" and isinstance(depth, dict) and "extrinsics" in depth:
-            camera_from_world = F.pad(depth["extrinsics"][0, :, :3].float().cpu(), (0, 0, 0, 1))
-            result = photos_scene(images, depths, invert(camera_from_world), path)
-        else:
-            result = clip_scene(images, depths, path, **options)
-        asked, found = path.framing, result[1].framing
+    def execute(cls, path: CameraPath, scene: Scene | tuple[()] = (), **inputs: Any) -> io.NodeOutput:
+        if not scene:
+            check_has_the_photos_subject(cls.hidden, path)
+        scene, bound = lifted(path=path, scene=scene, **inputs)
+        asked, found = path.framing, bound.framing
         report = found.inset.report() if asked and asked.inside and found else ""
-        return io.NodeOutput(*result, ui=ui.PreviewText(report) if report else None)
+        return io.NodeOutput(scene, bound, ui=ui.PreviewText(report) if report else None)
+
+
+def lifted(
+    image: Tensor,
+    depth: Any,
+    path: CameraPath,
+    role: str,
+    depth_image: str,
+    depth_range: float,
+    scene: Scene | tuple[()] = (),
+    nearest: float = DEFAULT_NEAREST,
+    sky: Tensor | None = None,
+) -> tuple[Scene, CameraPath]:
+    images = from_comfy_images(image)
+    depths = depths_for(images, depth, depth_image, depth_range)
+    if sky is not None:
+        depths = _with_skies(depths, sky.reshape(-1, *sky.shape[-2:]))
+    if scene and len(images) > 1:
+        raise DollyLoopError(f"Got {len(images)} images, but a scene takes one at a time; pick one from the batch.")
+    wishes = (nearest, depth.nearest if isinstance(depth, Estimate) else DEFAULT_NEAREST)
+    options: dict[str, Any] = {
+        "nearest": next((each for each in wishes if each != DEFAULT_NEAREST), None),
+        "rescale": not (isinstance(depth, Tensor) and depth_image == EXACT),
+    }
+    if len(images) == 1:
+        return add_view(scene, images[0], depths[0], path, role=role, **options)
+    if role == "photo" and isinstance(depth, dict) and "extrinsics" in depth:
+        camera_from_world = F.pad(depth["extrinsics"][0, :, :3].float().cpu(), (0, 0, 0, 1))
+        return photos_scene(images, depths, invert(camera_from_world), path)
+    return clip_scene(images, depths, path, **options)
 
 
 def _with_skies(depths: list[Depth], masks: Tensor) -> list[Depth]:

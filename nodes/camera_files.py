@@ -13,6 +13,7 @@ from ..core.cameras.path import CameraPath
 from ..core.errors import MAX_FPS, MAX_FRAMES, MAX_SIDE, DollyLoopError
 from .folders import listed, new_output, output_name, readable
 from .host import PathSocket, SceneSocket, from_comfy_images, progress
+from .wiring import HIDDEN, check_is_the_videos
 
 _SUFFIX_OF = {
     "glTF (.glb)": ".glb",
@@ -216,8 +217,9 @@ class SaveCameraPath(_Saver):
             description="Writes a path for Blender, Nuke, COLMAP, nerfstudio or a camera-trained video model.",
             search_aliases=["export camera", "gltf", "chan", "colmap", "transforms.json", "realestate10k", "matchmove"],
             is_output_node=True,
+            hidden=[*HIDDEN],
             inputs=[
-                PathSocket.Input("path", tooltip="The path to write. Chunk Loop End gives the one that a video has."),
+                PathSocket.Input("path", tooltip="The path to write. A video's comes from the node that made it."),
                 io.Combo.Input("format", options=list(_SUFFIX_OF), tooltip="Blender and most 3D programs open glTF."),
                 io.String.Input(
                     "filename_prefix", default="cameras/path", tooltip="The name in the output folder, before a number."
@@ -233,6 +235,8 @@ class SaveCameraPath(_Saver):
     ) -> io.NodeOutput:
         if bool(width) != bool(height):
             raise DollyLoopError(f"The size is {width}x{height}, but a frame needs both sides; set both, or neither.")
+        if path.designed:  # a camera file is worth converting as it is
+            check_is_the_videos(cls.hidden, path)
         file = new_output(filename_prefix, _SUFFIX_OF[format])
         suffix = file.suffix if _SUFFIX_OF[format] else ""  # a folder's name may have a dot
         notes = save_path(path, file, size=(height, width) if width else None, suffix=suffix, **_hints(**hints))
@@ -249,6 +253,7 @@ class SaveDataset(_Saver):
             description="Writes the frames, their cameras and seed points as a folder for Gaussian-splat trainers.",
             search_aliases=["gaussian splatting", "3dgs", "colmap", "nerfstudio", "point cloud", "export dataset"],
             is_output_node=True,
+            hidden=[*HIDDEN],
             inputs=[
                 io.Image.Input("frames", tooltip="The video."),
                 PathSocket.Input("path", tooltip="The video's path, with one camera for each frame."),
@@ -274,6 +279,8 @@ class SaveDataset(_Saver):
                 f"Got {len(frames)} frames for {len(path)} cameras, but each camera needs one; "
                 "connect the path that made this video."
             )
+        if not scene:
+            check_is_the_videos(cls.hidden, path)
         folder, step = new_output(filename_prefix), progress(len(frames))
         with saving_dataset(folder, scene.bound(path) if scene else path) as dataset:
             dataset.add_views(scene)

@@ -11,6 +11,7 @@ from ..core.cameras.text import DEFAULT_FRAMES
 from ..core.cameras.viewports import path_through_viewports
 from ..core.errors import MAX_FPS, MAX_FRAMES, MAX_SIDE
 from .host import PathSocket, progress
+from .wiring import HIDDEN, check_models_get_the_subject
 
 
 def _model_inputs(multiple: int, length_tooltip: str) -> list[io.Input]:
@@ -50,10 +51,12 @@ class WanCamera(io.ComfyNode):
                 io.WanCameraEmbedding.Output("camera_embedding", tooltip="For WanCameraImageToVideo."),
                 *_size_outputs(),
             ],
+            hidden=[*HIDDEN],
         )
 
     @classmethod
     def execute(cls, path: CameraPath, width: int, height: int, length: int, translation_scale: float) -> io.NodeOutput:
+        check_models_get_the_subject(cls.hidden)
         length = wan_length(length or len(path))
         path = in_room_units(path, translation_scale).resampled(length).fitted((height, width))
         rays = wan_embedding(path, (height, width), progress(length))
@@ -74,10 +77,12 @@ class CameraCtrlPoses(io.ComfyNode):
                 io.Custom("CAMERACTRL_POSES").Output("poses", tooltip="One row of 19 numbers for each frame."),
                 *_size_outputs(),
             ],
+            hidden=[*HIDDEN],
         )
 
     @classmethod
     def execute(cls, path: CameraPath, width: int, height: int, length: int, translation_scale: float) -> io.NodeOutput:
+        check_models_get_the_subject(cls.hidden)
         path = in_room_units(path, translation_scale).resampled(length or len(path))
         return io.NodeOutput(cameractrl_poses(path, (height, width)), width, height, len(path))
 

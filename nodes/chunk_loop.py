@@ -106,7 +106,7 @@ class ChunkLoopBegin(io.ComfyNode):
                     loop_body(prompt, begin, each)
             limits = limits_from(inputs)
             running = _Running(
-                Loop.begin(*framed(from_comfy_image(photo, "photo"), enlarge=True, **inputs), limits, seed)
+                Loop.begin(*framed(from_comfy_image(photo, "photo"), cls.hidden, enlarge=True, **inputs), limits, seed)
             )
         loop = running.loop
         _announce(loop, prompt.get_display_node_id(begin))

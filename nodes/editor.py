@@ -17,7 +17,7 @@ from ..core.preview.data import Preview, as_shown, loop_links, write_preview
 from ..core.preview.picture import draw_preview
 from ..core.scene.scene import Scene
 from ..core.smallstep.chunks import plan_chunks
-from .add_view import AddView
+from .add_view import lifted
 from .chunk_loop import limit_inputs, limits_from
 from .depth import INVERSE, depth_input
 from .host import PathSocket, SceneSocket, from_comfy_images, to_comfy_images
@@ -96,7 +96,7 @@ class CameraKeyframes(io.ComfyNode):
             still = replace(parse_moves("hold", len(photo)), focus=path.focus)
             photo = as_shown(from_comfy_images(photo)).movedim(1, -1)
             depth = photo.new_ones(photo.shape[:3]) if depth is None else depth
-            scene = AddView.execute(photo, depth, still, "generated", INVERSE, DEFAULT_RANGE)[0]
+            scene = lifted(photo, depth, still, "generated", INVERSE, DEFAULT_RANGE)[0]
         return io.NodeOutput(path, ui=_ui(Preview(path, scene)))
 
 

@@ -10,6 +10,7 @@ from ..core.cameras.path import CameraPath
 from ..core.errors import DollyLoopError
 from ..core.smallstep.epipolar import DECODER_BLOCK, DEFAULT_ALPHA, EpipolarAttention
 from .host import PathSocket
+from .wiring import HIDDEN, check_models_get_the_subject
 
 
 class _Patch:
@@ -78,10 +79,12 @@ class EpipolarAttentionNode(io.ComfyNode):
                 ),
             ],
             outputs=[io.Model.Output(display_name="model", tooltip="A patched copy.")],
+            hidden=[*HIDDEN],
         )
 
     @classmethod
     def execute(cls, model: Any, path: CameraPath, alpha: float, samples: int, layer: int) -> io.NodeOutput:
+        check_models_get_the_subject(cls.hidden)
         blocks = getattr(getattr(model.model, "diffusion_model", None), "output_blocks", [])[layer : layer + 1]
         if not any(isinstance(part, attention.SpatialVideoTransformer) for block in blocks for part in block):
             raise DollyLoopError(

@@ -10,6 +10,7 @@ from ..core.cameras.path import CameraPath
 from ..core.errors import MAX_SIDE, check_memory
 from ..core.scene.framing import BORDERS, content_size, first_frame, frame_photo, subject_of_mask
 from .host import PathSocket, from_comfy_images, to_comfy_images
+from .wiring import HIDDEN, check_has_the_photos_subject, check_models_get_the_subject
 
 
 def framing_inputs(multiple: int) -> list[io.Input]:
@@ -48,6 +49,7 @@ def subject_mask_input() -> io.Input:
 
 def framed(
     images: Tensor,
+    hidden: Any,
     *,
     enlarge: bool,
     path: CameraPath,
@@ -60,6 +62,8 @@ def framed(
     borders: str = "fill",
 ) -> tuple[Tensor, CameraPath]:
     """What an earlier Frame Photo chose stands, wherever these inputs are left as they are."""
+    check_has_the_photos_subject(hidden, path)
+    check_models_get_the_subject(hidden)
     size = frame_size(
         path.framing.size if path.framing else content_size(images, path), (height, width), multiple, enlarge=enlarge
     )
@@ -96,11 +100,12 @@ class FramePhoto(io.ComfyNode):
                 PathSocket.Output(display_name="path", tooltip="The path, fitted to that size and subject."),
                 io.Image.Output(display_name="first_frame", tooltip="The part of the photo that the video starts on."),
             ],
+            hidden=[*HIDDEN],
         )
 
     @classmethod
     def execute(cls, photo: Tensor, **framing: Any) -> io.NodeOutput:
-        images, path = framed(from_comfy_images(photo), enlarge=False, **framing)
+        images, path = framed(from_comfy_images(photo), cls.hidden, enlarge=False, **framing)
         assert path.framing is not None
         return io.NodeOutput(to_comfy_images(images), path, to_comfy_images(first_frame(images, path.framing)))
 

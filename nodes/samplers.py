@@ -30,6 +30,7 @@ from .stitching import (
     guidance_input,
     steps_input,
 )
+from .wiring import HIDDEN, check_has_the_photos_subject
 
 PhotosSocket = io.Custom("DOLLYLOOP_PHOTOS")  # a tuple of Pins
 
@@ -133,6 +134,7 @@ class StitchSampler(io.ComfyNode):
                 ),
             ],
             outputs=_video_outputs(),
+            hidden=[*HIDDEN],
         )
 
     @classmethod
@@ -146,6 +148,7 @@ class StitchSampler(io.ComfyNode):
         hold: float = DEFAULT_HOLD,
     ) -> io.NodeOutput:
         check_window_length(windows, model.window)
+        check_has_the_photos_subject(cls.hidden, windows.path)
         path, given, sketch = pin_photos(photos, windows.path, model.size, hold=hold)
         denoiser = model.load()
         preview = LivePreview(denoiser, len(path))
@@ -192,6 +195,7 @@ class BaselineSampler(io.ComfyNode):
                 ),
             ],
             outputs=_video_outputs(),
+            hidden=[*HIDDEN],
         )
 
     @classmethod
@@ -208,6 +212,7 @@ class BaselineSampler(io.ComfyNode):
     ) -> io.NodeOutput:
         if photos and method == "stochsync":
             raise DollyLoopError("StochSync got a photo, but it cannot take one; choose autoregressive or remove it.")
+        check_has_the_photos_subject(cls.hidden, path)
         path, given, _ = pin_photos(photos, path, model.size, hold=0)
         denoiser = model.load()
         sample = stochsync if method == "stochsync" else partial(autoregress, given=given)

@@ -16,6 +16,7 @@ from ..core.models.depth import DepthModel
 from ..core.models.features import FeatureModel, load_feature_model
 from .depth import DepthModelSocket
 from .host import Managed, PathSocket, from_comfy_images, progress
+from .wiring import HIDDEN, check_is_the_videos
 
 
 @cache
@@ -33,9 +34,10 @@ class ScoreVideo(io.ComfyNode):
             description="Measures how well a video follows its camera path, and whether it drifts, freezes or jumps.",
             search_aliases=["metrics", "evaluate", "fpa", "zmr", "epipolar error", "consistency", "drift"],
             is_output_node=True,
+            hidden=[*HIDDEN],
             inputs=[
                 io.Image.Input("frames", tooltip="The video, before any frame interpolation."),
-                PathSocket.Input("path", tooltip="Its cameras, one per frame."),
+                PathSocket.Input("path", tooltip="Its cameras, from the node that made the video."),
                 io.Boolean.Input(
                     "use_dino",
                     default=False,
@@ -70,6 +72,7 @@ class ScoreVideo(io.ComfyNode):
         depth_model: Managed[DepthModel] | None = None,
         stride: int = 0,
     ) -> io.NodeOutput:
+        check_is_the_videos(cls.hidden, path)
         check_lengths(len(frames), path)
         # Loading one network may push the other off the GPU, and loading is slow, so ask only on a change of network.
         load = lru_cache(1)(lambda network: network.load(2**30))

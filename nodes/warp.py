@@ -53,6 +53,7 @@ class SplatWarp(io.ComfyNode):
                 io.Image.Output(display_name="depth", tooltip="Inverse depth: near is white."),
                 io.Float.Output(display_name="fps", tooltip="The path's frame rate."),
                 io.Mask.Output(display_name="invented", tooltip="White where a filler or a model made the picture up."),
+                PathSocket.Output(display_name="path", tooltip="The frames' cameras, for Score Video or a saver."),
             ],
         )
 
@@ -65,7 +66,7 @@ class SplatWarp(io.ComfyNode):
         if fill == "grey":
             result.image.masked_fill_(holes[:, None], 0.5)
         frames, depth = to_comfy_images(result.image), _depth_images(result.depth)
-        return io.NodeOutput(frames, holes.float(), depth, path.fps, result.invented.float())
+        return io.NodeOutput(frames, holes.float(), depth, path.fps, result.invented.float(), path)
 
 
 class FarthestView(io.ComfyNode):

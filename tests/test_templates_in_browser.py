@@ -72,7 +72,7 @@ def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, comfy, tiny_mod
     }""")
     assert page.evaluate("app.graph.nodes.length") == 3
     prompt = frontend.prompt()
-    # The template's check lies before its loop, and passes the path on unchanged.
+    # The template's check lies before its loop, and only gives the path its subject.
     edit(twin, "DollyLoopChunkLoopBegin", subject_x=0.25, path=[key_of(twin, "DollyLoopCameraPath"), 0])
     assert tree(prompt, key_of(prompt, END)) == tree(twin, key_of(twin, END))
 

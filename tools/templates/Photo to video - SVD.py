@@ -6,8 +6,8 @@ def describe(t):
         **A long move in small steps.** Groups 3 to 6 run once for each chunk of at most 15 degrees: warp the scene,
         inpaint its farthest view once, warp again, refine with SVD, and hold the colours to the scene.
 
-        Chunk Loop Begin sets the size, the subject and the seed. Group 2 reports each chunk's holes, and any
-        collision, before sampling starts.
+        Frame Photo sets the subject, and Chunk Loop Begin the size and the seed. Group 2 reports each chunk's holes,
+        and any collision, before sampling starts.
     """)
     with t.group("1. Models"):
         depth, inpainting, svd = svd_models(t)

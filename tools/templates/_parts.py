@@ -17,11 +17,11 @@ def lifted(t, depth_model, image, path, **more):
 
 
 def checked(t, depth_model, photo, path, **limits):
-    """The path, once its holes and collisions have been reported."""
+    """The path with its subject, once its holes and collisions have been reported."""
     t.column()
-    framed = t.add("DollyLoopFramePhoto", "Frame Photo, for the check", photo=photo, path=path)
+    framed = t.add("DollyLoopFramePhoto", "Frame Photo, for the subject", photo=photo, path=path)
     view = lifted(t, depth_model, framed["photo"], framed["path"])
-    check = t.add("DollyLoopCheckPath", scene=view, path=path, **limits)
+    check = t.add("DollyLoopCheckPath", scene=view, path=framed["path"], **limits)
     t.add("PreviewAny", "Holes and collisions", source=check)
     return check["path"]
 

@@ -152,14 +152,26 @@ def test_the_view_follows_a_drag_at_once_and_deleting_the_node_frees_webgl(front
     result = comfy.wait(frontend.run(panel.button("Load photo")))
     assert not any("probe" in ui for ui in result.outputs.values())
 
+    def is_hole(pixels):
+        return (pixels[..., 0] > 150) & (pixels[..., 1] < 70) & (pixels[..., 2] > 80)
+
     def holes():
-        pixels = panel.pixels(panel.through).astype(int)
-        return ((pixels[..., 0] > 150) & (pixels[..., 1] < 70) & (pixels[..., 2] > 80)).mean()
+        return is_hole(panel.pixels(panel.through)).mean()
+
+    def holes_beside_the_square():
+        """Their share of the pixels just to its left, and just to its right."""
+        pixels = panel.pixels(panel.through)
+        rows, columns = np.nonzero((pixels[..., 1] > 200) & (pixels[..., 0] < 50) & (pixels[..., 2] < 50))
+        middle_row = round(rows.mean())
+        left, right = columns[rows == middle_row][[0, -1]]
+        return [is_hole(pixels[middle_row, start : start + 8]).mean() for start in (left - 10, right + 2)]
 
     frontend.until(lambda: holes() > 0.02)
+    left, right = holes_beside_the_square()
+    assert left > 0.5 and right == 0  # the camera has gone left, and looks round that side
     before, runs = holes(), len(comfy.request("/history"))
     panel.drag(middle(panel.through), (80, 0), release=False)
-    assert holes() > 1.3 * before
+    assert holes() > 1.3 * before and holes_beside_the_square()[1] == 0
     panel.page.mouse.up()
     assert len(comfy.request("/history")) == runs
     panel.button("Undo").click()

@@ -53,7 +53,7 @@ def test_the_readmes_command_with_the_real_zoedepth(tmp_path):
     assert sharpness(cup[-1]) > 0.8 * sharpness(cup[0])
     assert sharpness(video[-1, ..., -60:]) > 0.6 * sharpness(video[0, ..., -60:])
     score = score_video(video, parse_moves("orbit left 12"))
-    assert score["eae"] < 0.001 and score["fpa"] > 0.8
+    assert score["eae"] < 0.001 and score["fpa"] > 0.8 and score["rotation_error"] < 2
     assert [file.name for file in tmp_path.iterdir()] == ["out.mp4"]
 
 
@@ -114,6 +114,7 @@ def test_the_current_folder_takes_frames_beside_the_photo(move, tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     assert move("--size", "60x40", "-o", ".", photo=shutil.copy(COFFEE, "photo.jpg")) == 0
     assert frames(".").shape == (3, 3, 40, 60) and (tmp_path / "photo.jpg").read_bytes() == COFFEE.read_bytes()
+    assert_shows(frames(".")[0])
 
 
 @pytest.mark.parametrize("count", [2, 12])  # the disk's refusal is noticed after the last frame, or before it
@@ -123,6 +124,7 @@ def test_a_full_dataset_disk_neither_loses_the_video_nor_blames_it(move, tmp_pat
     wrote, error = capsys.readouterr().err.splitlines()[-2:]
     assert wrote.startswith(f"Wrote {count} frames") and f"Could not write {tmp_path / 'set'} (No space" in error
     assert len(frames(tmp_path / "out.mp4")) == count and [file.name for file in tmp_path.iterdir()] == ["out.mp4"]
+    assert_shows(frames(tmp_path / "out.mp4")[0])
 
 
 @pytest.mark.parametrize(

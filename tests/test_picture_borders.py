@@ -11,7 +11,7 @@ from dollyloop.cli import main, score
 from dollyloop.core import Depth, DollyLoopError, load_path, parse_moves, read_photo, save_path, write_video
 from dollyloop.core.bars import WHOLE, content_of, pixels_in
 from support import looks
-from support.cards import WALL, blur, disc, paint, shoot
+from support.cards import WALL, blur, checked_shot, disc, paint, shoot
 
 SIZE = (120, 180)
 
@@ -23,7 +23,7 @@ def slope():
 
 @cache
 def shot(move, borders="auto", **settings):
-    return shoot(*slope(), move, frames=7, fill=False, borders=borders, **settings)
+    return checked_shot(*slope(), move, frames=7, fill=False, borders=borders, **settings)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_shot_with_room_to_move_is_not_tightened(move, size):
 
 
 def test_past_the_limit_the_rest_is_filled_and_the_report_says_so():
-    _, path, video = shoot(*slope(), "truck left 0.4", frames=3, borders="inside")
+    _, path, video = checked_shot(*slope(), "truck left 0.4", frames=3, borders="inside")
     assert path.intrinsics[0, 0, 0] == pytest.approx(1.4 * 0.89, rel=0.01)
     assert "1.4x" in path.framing.inset.report() and "the rest is filled" in path.framing.inset.report()
     assert video.invented[-1].any() and video.visible.float().mean() > 0.995
@@ -76,7 +76,7 @@ def test_fill_starts_on_the_whole_photo():
 def test_a_camera_file_keeps_its_lens_unless_told_otherwise(tmp_path):
     save_path(parse_moves("orbit left 10", 3), tmp_path / "shot.json", size=SIZE)
     filed = load_path(tmp_path / "shot.json")
-    auto, inside = (shoot(*slope(), filed, fill=False, borders=each) for each in ("auto", "inside"))
+    auto, inside = (checked_shot(*slope(), filed, fill=False, borders=each) for each in ("auto", "inside"))
     torch.testing.assert_close(auto.path.intrinsics, filed.fitted(SIZE).intrinsics)
     assert not auto.video.visible.all() and inside.video.visible.all()
 
@@ -90,7 +90,7 @@ def test_other_borders_are_refused():
 def test_an_orbit_holds_a_subject_off_the_centre_in_its_place(subject, size):
     mark = disc(SIZE, 0.05, subject)
     photo, depth = slope()
-    _, _, video = shoot(
+    _, _, video = checked_shot(
         photo + 0.25 * blur(mark, 0.7) * torch.tensor([3, 0, 0])[:, None, None],
         depth,
         "orbit left 8",
@@ -141,7 +141,7 @@ def test_bars_are_cropped_and_never_come_into_view(tmp_path, kind):
     barred = read_photo(tmp_path / "photo.jpg").image
     for span, start, side in zip(pixels_in(content_of(barred), barred.shape[1:]), (top, left), SIZE):
         assert start <= span.start <= start + 4 and start + side - 4 <= span.stop <= start + side
-    video = shoot(barred, Depth(F.pad(depth.values, sides, value=0.5)), "orbit left 10", size=SIZE).video
+    video = checked_shot(barred, Depth(F.pad(depth.values, sides, value=0.5)), "orbit left 10", size=SIZE).video
     assert (video.image.amax(1) - video.image.amin(1)).min() > 0.1  # no pixel is grey
 
 

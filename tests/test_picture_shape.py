@@ -10,7 +10,18 @@ import torch
 from dollyloop.core import Depth, read_photo
 from dollyloop.core.filters import resize
 from support import looks
-from support.cards import WALL, coverage, disc, estimated, paint, shoot, soft_edge, subject_on_wall, subject_share
+from support.cards import (
+    WALL,
+    checked_shot,
+    coverage,
+    disc,
+    estimated,
+    paint,
+    shoot,
+    soft_edge,
+    subject_on_wall,
+    subject_share,
+)
 from support.comfy_source import CHECKOUT
 
 SIZE = (240, 360)
@@ -36,7 +47,9 @@ def upright_lines(image):  # (rows, 4): where the wall's four middle lines cross
 @pytest.mark.parametrize("measured", [False, True])
 def test_lines_on_a_rippled_wall_come_out_straight_and_upright_unless_it_was_measured(measured):
     photo, disparity = panelled_wall()
-    places = upright_lines(shoot(photo, Depth(1 / disparity, measured=measured), "orbit left 12").video.image[-1])
+    places = upright_lines(
+        checked_shot(photo, Depth(1 / disparity, measured=measured), "orbit left 12").video.image[-1]
+    )
     strays = (places.amax(0) - places.amin(0)) / SIZE[1] * 1000
     assert strays.min() > 10 if measured else strays.max() < looks.BENT
 
@@ -63,7 +76,7 @@ def test_a_walls_line_goes_on_through_a_hole(slope):
         return coverage(SIZE, lambda x, y: abs(y - 120 - slope * (x - shift - 110)) < 4)
 
     photo, depth, _ = subject_on_wall(SIZE, wall=paint(WALL, SIZE, 0.01) + 0.25 * rail(0))
-    scene, path, video = shoot(photo, depth, "truck left 0.15")
+    scene, path, video = checked_shot(photo, depth, "truck left 0.15")
     shift = float(-path.positions[-1, 0] * path.intrinsics[0, 0, 0] * SIZE[1] * scene[0].disparity[20, 20])
     lift, truth = (video.image[-1, 1] - WALL[1]) / 0.25, rail(shift)
     hole = video.invented[-1] & (subject_share(video.image[-1]) < 0.02) & (X > 60)
@@ -73,7 +86,9 @@ def test_a_walls_line_goes_on_through_a_hole(slope):
 
 def holes_between_things(disparity):
     photo = paint(WALL, SIZE, 0.02) + 0.25 * (disparity > disparity.min())
-    return int((~shoot(photo, estimated(disparity), "orbit left 10", fill=False).video.visible[-1][MIDDLE]).sum())
+    return int(
+        (~checked_shot(photo, estimated(disparity), "orbit left 10", fill=False).video.visible[-1][MIDDLE]).sum()
+    )
 
 
 @pytest.mark.parametrize(("step", "tears"), [(0.1, False), (0.5, True)])
@@ -91,7 +106,7 @@ def through(millimetres):
     """A disc on a receding floor: its parallax, its holes, and its width over its height after an orbit."""
     photo, _, alpha = subject_on_wall(SIZE)
     depth = estimated((0.55 + 0.2 * Y / SIZE[0]).lerp(1 + 0.15 * (1 - ((X - 180) / 72) ** 2), alpha))
-    scene, path, video = shoot(photo, depth, "orbit left 12", fill=False, focal=millimetres and millimetres / 36)
+    scene, path, video = checked_shot(photo, depth, "orbit left 12", fill=False, focal=millimetres and millimetres / 36)
     subject = (subject_share(video.image[-1]) > 0.5) & video.visible[-1]
     shape = float(subject.any(0).sum() / subject.any(1).sum())
     return looks.parallax(scene[0], path), float((~video.visible[-1]).float().mean()), shape
@@ -120,7 +135,7 @@ def test_measured_depth_is_only_scaled(focal):
 @cache
 def smooth_shot(move, borders):
     photo, depth, _ = subject_on_wall(SIZE, wall=paint(WALL, SIZE, 0.06))
-    return shoot(photo, depth, move, frames=14, borders=borders)
+    return checked_shot(photo, depth, move, frames=14, borders=borders)
 
 
 @pytest.mark.parametrize(
@@ -136,6 +151,7 @@ def test_the_first_frame_is_what_the_slightest_move_would_draw():
     """An outline is cut through a real photo, where it fits few of the colours."""
     photo = resize(read_photo(CHECKOUT / "examples" / "coffee.jpg").image, SIZE)
     first, second = shoot(photo, subject_on_wall(SIZE)[1], "orbit left 0.001").video.image
+    assert (first - photo).abs().mean() < 1 / 255
     assert (second - first)[MIDDLE].abs().max() < 16 / 255
 
 
@@ -174,5 +190,8 @@ def test_an_odd_picture_still_gives_a_video(name):
 
 def test_a_frame_that_has_left_the_photo_is_not_black():
     photo = paint(WALL, (300, 20), 0.02)
-    image = shoot(photo, Depth(torch.ones(300, 20)), "truck left 0.1", frames=9).video.image
-    assert image.mean((1, 2, 3)).min() > 0.3
+    video = shoot(photo, Depth(torch.ones(300, 20)), "truck left 0.1", frames=9).video
+    photographed = video.visible & ~video.invented
+    assert photographed[2, :, -1].all() and not photographed[2, :, 0].any() and not photographed[-1].any()
+    assert video.image.mean((1, 2, 3)).min() > 0.3
+    assert (video.image[:3].mean((2, 3)) - torch.tensor(WALL)).abs().max() < 0.05

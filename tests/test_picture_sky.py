@@ -65,6 +65,7 @@ def test_a_thin_thing_stays_whole_and_moves_with_its_building(source, part):
     rows, columns = THIN[part]
     first, last = darkness(shot(source).video.image)
     before, after = first[rows, columns], last.roll(-SLIDE, 1)[rows, columns]
+    assert (before - darkness(skyline()[0])[rows, columns]).abs().sum() < 0.1 * before.sum()
     across = 0 if part == "wire" else 1
     assert (after.sum(across) / before.sum(across)).min() > 0.7
     assert (after - before).abs().sum() < 0.35 * before.sum()

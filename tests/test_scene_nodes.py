@@ -6,7 +6,7 @@ import time
 import pytest
 import torch
 
-from dollyloop.core import parse_moves, warp
+from dollyloop.core import CameraPath, parse_moves, warp
 from dollyloop.core.cameras.geometry import invert
 from dollyloop.core.filters import resize
 from support.comfy import ComfyError, Interrupted, node
@@ -91,11 +91,14 @@ def test_a_painted_sky_goes_behind_everything(comfy):
 
 @pytest.mark.parametrize(("borders", "stays"), [("auto", True), ("fill", False)])
 def test_frame_photos_borders_reach_the_warp_by_either_path(comfy, borders, stays):
-    photo = images(comfy, truth()[1][:1])
-    framed = ours(comfy, "FramePhoto", photo=photo, path=path_node(comfy, TEXT, 3), borders=borders)
+    photo, pan = images(comfy, truth()[1][:1]), path_node(comfy, "pan left 8", 3)  # whose frames no depth changes
+    framed = ours(comfy, "FramePhoto", photo=photo, path=pan, borders=borders)
     view = ours(comfy, "AddView", image=framed, depth=comfy.constant({"depth": torch.ones(1, *SIZE)}), path=framed[1])
-    late, early = comfy.values(*(ours(comfy, "SplatWarp", scene=view, path=each[1])[1] for each in (view, framed)))
+    warps = [ours(comfy, "SplatWarp", scene=view, path=each[1]) for each in (view, framed)]
+    late, early, video, cameras = comfy.values(warps[0][1], warps[1][1], warps[1], warps[1][5])
     assert torch.equal(late, early) and bool(late.any()) != stays
+    path = CameraPath(cameras["world_from_camera"], cameras["intrinsics"])
+    assert psnr(video.movedim(-1, 1), Room(detail=0.5).render(path, SIZE)[0], late == 0) > 25
 
 
 @pytest.mark.parametrize("kind", ["image", "moge", "estimate"])
@@ -216,6 +219,7 @@ def test_the_loop_gives_the_frames_asked_for_with_the_geometrys_lens(comfy):
     path = truth(45, 11)[0]
     expected = warp([Room(detail=0.5).view(path, SIZE)], path)
     assert psnr(frames.movedim(-1, 1), expected.image, ~expected.holes()) > 30
+    assert psnr(frames.movedim(-1, 1), truth(45, 11)[1], ~expected.holes()) > 25
     assert fps == 24 and torch.allclose(cameras["intrinsics"], path.intrinsics, atol=1e-4) and len(scene["views"]) == 3
     assert end.id in comfy.run(node("TestProbe", value=end)).cached
 
@@ -224,7 +228,9 @@ def test_eighty_chunks_and_a_single_frame(comfy):
     for frames in (81, 1):
         begin, *_ = draft_loop(comfy, frames, length=2)
         held = node("RepeatImageBatch", image=begin[1], amount=begin[7])
-        assert len(comfy.value(ours(comfy, "ChunkLoopEnd", loop=begin, frames=held))) == frames
+        video = comfy.value(ours(comfy, "ChunkLoopEnd", loop=begin, frames=held))
+        assert torch.allclose(video.movedim(-1, 1), truth()[1][:1].expand(frames, -1, -1, -1), atol=0.01)
+        assert len(video) == frames
 
 
 def test_a_wire_that_leaves_the_loop_is_refused_before_the_first_chunk(comfy):
@@ -261,4 +267,6 @@ def test_a_cancelled_loop_leaves_the_server_usable(comfy):
     comfy.interrupt()
     with pytest.raises(Interrupted):
         comfy.wait(queued)
-    assert len(comfy.value(ended(comfy, *draft_loop(comfy, 16)))) == 16
+    video = comfy.value(ended(comfy, *draft_loop(comfy, 16)))
+    distances = torch.cdist(video.movedim(-1, 1).flatten(1), truth(frames=16)[1].flatten(1), p=1)
+    assert distances.argmin(1).tolist() == list(range(16))  # each frame is most like the true one of its number

@@ -206,6 +206,10 @@ def test_the_command_prints_json(tmp_path, capsys, name):
     assert (result["fpa"] > 0.9, result["eae"] < 5e-4, result["frame_mismatch"] < 1.5) == (True, True, True)
     assert Image.open(tmp_path / "a.png").width > 1000
 
+    write_video(film(ORBIT), tmp_path / name, 24)  # without a turn, a mirrored video scores as well as the true one
+    assert main(["score", str(tmp_path / name), "--path", ORBIT]) == 0
+    assert json.loads(capsys.readouterr().out)["rotation_error"] < 0.3
+
 
 @pytest.mark.parametrize("cameras", ["moves", "each that was due", "each that is there"])
 def test_with_a_variable_rate_each_frame_gets_the_camera_of_its_time(tmp_path, capsys, cameras):
@@ -225,6 +229,7 @@ def test_other_programs_copies_of_one_video(shared, capsys):
         return error if code else json.loads(out)["rotation_error"]
 
     good = scored("good.mp4")
+    assert good < 1.5  # a frozen video would be off by 6 degrees, and a mirrored one by 12
     assert scored("latin1.mp4") == good and scored("vfr.mp4") == pytest.approx(good, abs=0.15)
     assert "is cut short" in scored("cut.mkv")
 
@@ -250,7 +255,7 @@ def test_the_node_reports_plots_and_gives_json(comfy, dino):
     expected = score(film(ORBIT), ORBIT, features=dino)
     defined = {name: value for name, value in expected.values.items() if value is not None}
     assert {name: json.loads(text)[name] for name in defined} == pytest.approx(defined, rel=0.01)
-    assert "Colour drift (color_drift): " in report
+    assert json.loads(text)["rotation_error"] < 0.25 and "Colour drift (color_drift): " in report
     assert plots.shape == (1, 800, 1140, 3)
     with pytest.raises(ComfyError, match="give the path 8 frames"):
         comfy.run(scoring(9))

@@ -9,8 +9,9 @@ from playwright.sync_api import expect
 from workflows.formats import ui_workflow
 from workflows.graph import Template
 
+from dollyloop.core import parse_moves, score_video
 from support.comfy import api_twin
-from support.motion import assert_shows
+from support.motion import COFFEE, assert_shows
 from support.nodes import edit, key_of, with_tiny_models
 
 END = "DollyLoopChunkLoopEnd"
@@ -101,7 +102,7 @@ def test_the_window_scheduler_charts_its_windows(frontend, comfy):
 
 
 def test_the_draft_template_runs_from_the_templates_dialog(frontend, comfy, tiny_models):
-    """As it opens, but for a tiny depth network in place of the download, and a small frame of the whole photo."""
+    """As it opens, but for a tiny depth network in place of the download, and a small frame of a whole photo."""
     page = frontend.page
     # The test server lacks the package of ComfyUI's own templates, whose lists the dialog asks for.
     page.route(f"{comfy.url}/templates/*.json", lambda route: route.fulfill(json=[]))
@@ -111,9 +112,14 @@ def test_the_draft_template_runs_from_the_templates_dialog(frontend, comfy, tiny
     expect(page.get_by_role("dialog")).to_have_count(0)
     page.wait_for_function("app.graph.findNodesByType('DollyLoopFillHoles').length > 0")
     changes = (("LoadDepthModel", "model", "tiny"), ("FramePhoto", "width", 96), ("FramePhoto", "borders", "fill"))
+    # ComfyUI's own example is mostly flat colour, in which no motion can be measured.
+    photo = comfy.put_input("coffee.jpg", COFFEE)
+    frontend.on_node("LoadImage", "node.widgets.find((w) => w.name === 'image').value = value", photo)
     for node, widget, value in changes:
         frontend.on_node(f"DollyLoop{node}", f"node.widgets.find((w) => w.name === '{widget}').value = value", value)
     video = comfy.wait(frontend.run()).video()
-    assert video.shape == (53, 3, 96, 96)
-    assert_shows(video[0], comfy.input / "example.png")
+    assert video.shape == (53, 3, 64, 96)
+    assert_shows(video[0])
+    turned = score_video(video, parse_moves("orbit left 12", easing="in-out")).per_frame["rotation_error"]
+    assert turned[52] < 6  # of the 12 degrees
     assert (video[-1] - video[0]).abs().mean() > 3 * (video[1] - video[0]).abs().mean() + 0.005

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from dollyloop.core import Depth, fill_scene, frame_photo, parse_moves, start_scene, warp
 
 SUBJECT, WALL = (0.9, 0.2, 0.1), (0.1, 0.5, 0.7)
 _FINE = 4  # samples along each side of a pixel
+_GRAIN = 4  # pixels; those that far apart in a `paint` have nothing in common
 _RAMP = 1 / 200  # of the longer side: the sigma of a network's blur, whose ramp is some four times as wide
 
 
@@ -28,6 +30,30 @@ def shoot(photo, depth, move, *, frames=2, size=None, fill=True, borders="fill",
     scene, path = start_scene(image, depth, path)
     scene = fill_scene(scene, path) if fill else scene
     return Shot(scene, path, warp(scene, path))
+
+
+def checked_shot(*arguments, **settings):
+    """`shoot`, for a test whose own measure a frozen, blank or mirrored video could pass.
+
+    The first and the last frame must show the photo's grain where their depth and cameras put it.
+    """
+    shot = shoot(*arguments, **settings)
+    photo, (height, width) = shot.scene[0], shot.video.depth.shape[1:]
+    y, x = torch.from_numpy(np.indices((height, width), np.float32)) + 0.5
+    pixels = torch.stack([x / width, y / height, torch.ones_like(x)], -1)
+    for frame in (0, -1):
+        pose = photo.world_from_camera.inverse() @ shot.path.world_from_camera[frame]
+        rays = pixels @ shot.path.intrinsics[frame].inverse().T @ pose[:3, :3].T
+        places = (rays + pose[:3, 3] / shot.video.depth[frame, ..., None]) @ photo.intrinsics.T
+        grid = 2 * places[None, ..., :2] / places[None, ..., 2:] - 1
+        expected = F.grid_sample(photo.image[None], grid, "bicubic", "border", align_corners=False)[0]
+        photographed = shot.video.visible[frame] & ~shot.video.invented[frame]
+        error, grain = (
+            (each - expected).abs().mean(0)[photographed].quantile(0.75)
+            for each in (shot.video.image[frame], expected.roll(_GRAIN, -1))
+        )
+        assert error < grain / 4
+    return shot
 
 
 def coverage(size, is_inside) -> Tensor:  # (H, W)

@@ -1,6 +1,7 @@
 """Test-only nodes that carry exact values into and out of a running ComfyUI."""
 
 import dataclasses
+import gc
 import uuid
 from pathlib import Path
 
@@ -49,6 +50,7 @@ class Constant(io.ComfyNode):
 
 class Probes(ComfyExtension):
     async def get_node_list(self):
+        gc.freeze()  # ComfyUI collects every ten seconds, and would search all that it has imported each time
         return [Probe, Constant]
 
 

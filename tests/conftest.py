@@ -1,7 +1,11 @@
 """Fixtures for every test. Heavy libraries are imported only by the fixtures that need them."""
 
+import os
 import sys
 from pathlib import Path
+
+# PyTorch's idle threads spin by default, which slows any run that shares their cores many times over.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 import pytest
 import torch

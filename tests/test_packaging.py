@@ -96,7 +96,9 @@ def test_every_library_is_required_of_pip_and_of_comfyui():
 
 def test_the_wheel_makes_a_video_away_from_the_checkout(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "node_modules", "build", "*.egg-info"))
+    shutil.copytree(
+        CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "node_modules", "build", "*.egg-info")
+    )
     install = [
         "install",
         "--quiet",

@@ -4,8 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-# PyTorch's idle threads spin by default, which slows any run that shares their cores many times over.
+# PyTorch's and NumPy's idle threads spin, which slows any run that shares their cores many times over.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 import torch

@@ -182,4 +182,5 @@ def test_a_stopped_run_carries_on_to_the_same_video(move, tmp_path, few_steps, m
     assert move("--refine", "svd", "--seed", 1, **run) == 1 and "other settings (seed)" in capsys.readouterr().err
     assert move("--refine", "svd", **run) == 0 and len(chunks) == 3
     assert torch.equal(frames(tmp_path / "out"), frames(tmp_path / "unbroken"))
+    assert_shows(frames(tmp_path / "out")[0])
     assert sorted(file.name for file in tmp_path.iterdir()) == ["out", "unbroken"]

@@ -22,6 +22,7 @@ from dollyloop.core import (
 from dollyloop.core.files.shot import read_framing
 from dollyloop.core.files.video import to_bytes
 from support.comfy import node
+from support.motion import assert_shows
 from support.nodes import ours, path_node
 from support.raycast import Room, psnr
 
@@ -100,6 +101,7 @@ def test_a_move_that_skips_add_view_keeps_the_subject_in_every_node(comfy):
     assert all(psnr(*(each.movedim(-1, 1) for each in pair)) > 45 for pair in zip(pictures, expected))
     assert subject_in_photo(camera) == pytest.approx(SUBJECT, abs=1e-4) and report == bound_report
     torch.testing.assert_close(camera["world_from_camera"], bound_camera["world_from_camera"])
+    assert psnr(pictures[0][0].movedim(-1, 0), VIEW.image[..., LEFT : LEFT + 54]) > 45
     first, last = pictures[0][[0, -1], 60:69, 24:32].movedim(-1, 1)  # round the subject, which an orbit holds still
     assert psnr(first, last) > 30 > psnr(*pictures[0][[0, -1]].movedim(-1, 1))
 
@@ -194,6 +196,7 @@ def test_a_given_lens_and_exif_give_the_same_video_and_the_command_says_which_it
         assert f"Lens: {degrees:.1f} degrees across the photo, {source}." in capsys.readouterr().err
     tagged, given, guessed, _ = map(frames_of, runs)
     assert psnr(tagged, given) > 45 and psnr(tagged, guessed) < 35
+    assert_shows(frames_of("from the camera file")[0], "room.png")
 
 
 @pytest.mark.parametrize("name", ["out.mp4", "out.mkv", "out.webm", "out.mov", "out"])

@@ -1,7 +1,12 @@
 """Fixtures for every test. Heavy libraries are imported only by the fixtures that need them."""
 
+import os
 import sys
 from pathlib import Path
+
+# PyTorch's and NumPy's idle threads spin, which slows any run that shares their cores many times over.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 import torch

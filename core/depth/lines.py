@@ -23,6 +23,7 @@ _FLOOR = 1.2  # the rise of disparity for each longer side down the picture, abo
 _FAINT = 3e-4  # the squared slope of colour below which an edge says little
 _BROKEN = 0.06  # the jump of disparity between two samples at which a line is two
 _STRAIGHTNESS, _UPRIGHTNESS, _STIFFNESS, _FAITH = 3.0, 1.5, 0.35, 0.05  # weights in the fit
+_TOLERANCE = 1e-5  # of the fit's residual
 
 
 class _Run(NamedTuple):
@@ -51,7 +52,7 @@ def uprightness(image: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
 def straightened(disparity: np.ndarray, segments: np.ndarray, is_sky: np.ndarray) -> np.ndarray:
     """The (H, W) `disparity`, corrected. Segments in the sky count for nothing."""
     from scipy import ndimage, sparse
-    from scipy.sparse.linalg import splu
+    from scipy.sparse.linalg import cg
 
     extent = np.array(disparity.shape[::-1]) / max(disparity.shape)
     shape = (*(np.ceil(extent[::-1] * _CELLS).astype(int) + 1), int(min(disparity.max(), 8) / _LEVEL) + 2)
@@ -73,8 +74,9 @@ def straightened(disparity: np.ndarray, segments: np.ndarray, is_sky: np.ndarray
             factors[axis] = sparse.csr_array(np.diff(np.eye(shape[axis]), order, 0))
             rows.append(weight * sparse.kron(sparse.kron(factors[0], factors[1]), factors[2]))
     system = sparse.vstack(rows)
-    solver = splu((system.T @ system).tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-    grid = solver.solve(lines.T @ -(bends @ values)).reshape(shape)
+    normal = (system.T @ system).tocsr()  # of a 3D grid, whose factors would be nearly dense
+    scaling = sparse.diags_array(1 / normal.diagonal())
+    grid = cg(normal, lines.T @ -(bends @ values), rtol=_TOLERANCE, M=scaling)[0].reshape(shape)
     y, x = ((np.arange(side) + 0.5) / side for side in disparity.shape)
     correction = ndimage.map_coordinates(grid, on_grid(x, y[:, None], disparity), order=1, mode="nearest")
     return (disparity + correction).clip(0).astype(np.float32)

@@ -24,6 +24,7 @@ class Relief(NamedTuple):
     easing: float = 0.0
     to_normal: float = 1.0  # what the relief about the subject is multiplied by, to suit a normal lens
     from_normal: float = 1.0  # and then to suit the photo's own
+    length: float = 1.0  # of the photo's lens, in normal ones
 
     def __call__(self, disparity: Tensor) -> Tensor:
         return self.for_lens(self.eased(disparity))
@@ -35,6 +36,18 @@ class Relief(NamedTuple):
 
     def for_lens(self, disparity: Tensor) -> Tensor:
         return _deepened(disparity, self.from_normal)
+
+    def suited_to(self, eased: Tensor) -> "Relief":
+        """A wide lens deepens the relief only until the distance reaches infinity, or the foreground the camera."""
+        few = _few(eased)
+        things = few[few > 0] if (few > 0).any() else few + 1
+        lag, lead = 1 - float(things.quantile(1 - _FOREGROUND)), float(things.quantile(_FOREGROUND)) - 1
+        deepest = max(min(1 / max(lag, 1e-6), (_NEAREST_WHEN_WIDE - 1) / max(lead, 1e-6)), 1)
+        return self._replace(from_normal=min(1 / self.length, deepest))
+
+
+def _few(disparity: Tensor) -> Tensor:
+    return resize(disparity, within(size_of(disparity), _SIDE), "nearest-exact")
 
 
 def _deepened(disparity: Tensor, factor: float) -> Tensor:
@@ -69,13 +82,8 @@ def fit_relief(
     """
     check_range("nearest distance", nearest, 0, 0.99)
     length = max(focal / DEFAULT_FOCAL, 1) if knows_lens else focal / DEFAULT_FOCAL
-    relief = Relief(1 / (disparity_at(disparity, subject) or typical(disparity)), to_normal=length if knows_lens else 1)
-
-    few = resize(disparity, within(size_of(disparity), _SIDE), "nearest-exact")
-    if nearest and (lead := float(relief.eased(few).quantile(_FOREGROUND)) - 1) > 0:
-        relief = relief._replace(easing=max(1 + math.log(nearest) / math.log1p(lead), 0))
-    # A wide lens deepens the relief only until the distance reaches infinity, or the foreground the camera.
-    things = relief.eased(few[few > 0]) if (few > 0).any() else few + 1
-    lag, lead = 1 - float(things.quantile(1 - _FOREGROUND)), float(things.quantile(_FOREGROUND)) - 1
-    deepest = max(min(1 / max(lag, 1e-6), (_NEAREST_WHEN_WIDE - 1) / max(lead, 1e-6)), 1)
-    return relief._replace(from_normal=min(1 / length, deepest))
+    scale, few = 1 / (disparity_at(disparity, subject) or typical(disparity)), _few(disparity)
+    relief = Relief(scale, to_normal=length if knows_lens else 1, length=length)
+    if nearest and (foreground := float(relief.eased(few).quantile(_FOREGROUND))) > 1 / nearest:
+        relief = relief._replace(easing=1 + math.log(nearest) / math.log(foreground))
+    return relief.suited_to(relief.eased(few).where(few > 0, 0))

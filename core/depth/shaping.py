@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import blurred, distance_from, extended, grown, scaled, shrunk
+from ..arrays import blurred, blurred_within, distance_from, extended, grown, scaled, shrunk
 from ..filters import within
 from .disparity import SKY
 from .edges import RAMP, WORKING_SIDE, Outlines, find_outlines, without_narrow_gaps, without_spikes
@@ -166,7 +166,8 @@ def _true_to(image: np.ndarray, shape: Shape) -> Shape:
     miss = image - shape.behind - shape.alpha[..., None] * (shape.color - shape.behind)
     miss -= miss.clip(-_UNSEEN, _UNSEEN)
     off, grey = miss.any(-1), shape.behind.mean(-1)
-    is_plain = (blurred(grey**2, 3) - blurred(grey, 3) ** 2 < _PLAIN**2)[off, None]
+    mean, squares = (blurred_within(each, grown(shape.alpha < 1, _READ), 3)[off, None] for each in (grey, grey**2))
+    is_plain = squares - mean**2 < _PLAIN**2
     alpha, color, behind, miss = shape.alpha[off, None], shape.color[off], shape.behind[off], miss[off]
     lift = alpha * (color - behind) + miss
     least = (np.abs(lift) / (np.where(lift > 0, 1 - behind, behind) + 1e-6)).max(-1, keepdims=True)

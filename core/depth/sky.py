@@ -33,7 +33,8 @@ _BRIGHT_GAP = 0.7  # how much it counts for sky that a bright colour occurs in i
 
 # The sky's disparity over the farthest things', behind a clear skyline and behind a doubtful one.
 _NEARNESS = (0.3, 0.75)
-_HAZY = 0.15  # the contrast with the sky, over its brightness, below which a thing fades into it
+_HAZY = 0.25  # the contrast with the sky, over its brightness, below which a thing fades into it
+_DUSK = 0.3  # added to that brightness
 _HAZY_SHARES = (0.05, 0.2)  # how much of those two skylines does
 _LENGTHS = (3, 5)  # or how long they are, in sides of the picture. Rigging and branches make a long one
 
@@ -76,7 +77,7 @@ def sky_nearness(image: np.ndarray, is_sky: np.ndarray) -> float:
     """Where the sky stands. A hazy or tangled skyline is partly wrong, which shows the more, the further it opens."""
     colors, clear, skyline = scaled(image, is_sky.shape), shrunk(is_sky, 1), grown(is_sky, 1) & ~is_sky
     sky = blurred(extended(blurred_within(colors, clear, 2), clear), 2)
-    contrast = np.abs(colors - sky).max(-1) / (sky.max(-1) + 2 * _HAZY) * ~is_sky
+    contrast = np.abs(colors - sky).max(-1) / (sky.max(-1) + _DUSK) * ~is_sky
     hazy, length = (grown(contrast, 4)[skyline] < _HAZY).mean(), skyline.sum() / max(is_sky.shape)
     return float(max(np.interp(hazy, _HAZY_SHARES, _NEARNESS), np.interp(length, _LENGTHS, _NEARNESS)))
 

@@ -49,8 +49,10 @@ class Lift(NamedTuple):
         )
         front, behind = torch.from_numpy(shape.disparity), torch.from_numpy(shape.behind_disparity)
         # Shaping moves the subject a little, but a move must still turn about it.
-        drift = disparity_at(front.masked_fill(torch.from_numpy(shape.is_sky), 0), self.subject) or 1
-        front, behind = (self.unit / self.relief.for_lens(each / drift) for each in (front, behind))
+        things = front.masked_fill(torch.from_numpy(shape.is_sky), 0)
+        drift = disparity_at(things, self.subject) or 1
+        relief = self.relief.suited_to(things / drift)
+        front, behind = (self.unit / relief.for_lens(each / drift) for each in (front, behind))
         matte = Matte(torch.from_numpy(shape.alpha), as_image(shape.color), front, as_image(shape.behind), behind)
         return self._view(image, front.where(matte.alpha >= 0.5, behind).to(image.device), matte)
 

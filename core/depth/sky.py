@@ -32,7 +32,7 @@ _BINS, _RARE = 24, 2e-4  # of each channel; and the share of an area below which
 _BRIGHT_GAP = 0.7  # how much it counts for sky that a bright colour occurs in it elsewhere, as between clouds
 
 # The sky's disparity over the farthest things', behind a clear skyline and behind a doubtful one.
-_NEARNESS = (0.3, 0.75)
+_NEARNESS = (0.45, 0.75)
 _HAZY = 0.25  # the contrast with the sky, over its brightness, below which a thing fades into it
 _DUSK = 0.3  # added to that brightness
 _HAZY_SHARES = (0.05, 0.2)  # how much of those two skylines does
@@ -68,7 +68,7 @@ def things_before_sky(image: np.ndarray, rough: np.ndarray) -> np.ndarray:  # (H
     contrast = np.abs(blurred(image, 0.6) - pull_push(image, (~solid).astype(np.float32))).max(-1)
     solid &= ~connected_to(grown(shrunk((contrast < _LINE) & ~things, 2), 2), ~solid)
     slivers = solid & ~grown(shrunk(solid, _THIN * side), _THIN * side + 2)
-    solid &= ~slivers | connected_to(slivers, contrast > _SLIVER)
+    solid &= ~slivers | connected_to(slivers, (contrast > _SLIVER) | _lines(image, rough, _WIRE * side, _LINE))
     solid = ~without_specks(~(solid & connected_to(grown(solid, _GAP * side), ~rough)), (2 * _GAP * side) ** 2)
     return scaled(solid, size) > 0.5
 

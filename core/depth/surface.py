@@ -41,6 +41,7 @@ def surface(
     changes = np.abs(steps(blurred(scaled(image, size), 0.8))).max(-1)
     edges = np.stack([blurred(np.minimum(each / _EDGE, 1) ** 2, 1.5) for each in changes])
     links = 1 + _ACROSS_EDGE * edges + _ALONG_EDGE * edges[::-1]
+    stiffness = np.median(links)
     upright = _ALONG_UPRIGHT * spread / _SPREAD * scale * uprightness(image, size) ** 1.5 * ~grown(tears.parted[1], 1)
     most = _MOST_SHEARED * slack / scale
     wanted[1] += edges[0] * (wanted[1].clip(-most, most) - wanted[1])
@@ -50,7 +51,10 @@ def surface(
     wanted = np.where(tears.parted, slopes.clip(-highest, highest), wanted)
     across = np.interp(highest, (0, _NEARLY_CLOSED), (_ALONG_EDGE, _ACROSS_TEAR))
     links = np.where(is_sky, _IN_SKY, np.where(tears.parted, across, links))
-    return fit_membrane(tears.disparity, trust / spread**2, links, np.ones(size, bool), wanted)
+    # Even a thing that is all outline, like a mast, has a distance of its own.
+    weight = np.maximum(trust / spread**2, ~is_sky / (_SPREAD * scale) ** 2)
+    weight *= np.sqrt(stiffness)  # a busy picture is stiffer, and would be much the flatter for it
+    return fit_membrane(tears.disparity, weight, links, np.ones(size, bool), wanted)
 
 
 def _gentle(slope: np.ndarray, slack: float, scale: float) -> np.ndarray:

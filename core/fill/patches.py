@@ -23,6 +23,7 @@ _FOLLOWING = 0.5  # a neighbour's offset counts as this much better: coherent pi
 _WINDOW = (0.02, 0.3, 0.7, 0.98, 0.98, 0.7, 0.3, 0.02)  # a patch's weight along each side; overlapping ones sum to 1
 _TINTED = 0.7  # how much of a difference in mean colour is forgiven, since voting removes it
 _ROUGHER, _SMOOTH = 1.2, 0.005  # a source may have this many times the most grain beside the hole, and this more
+_TRACES = 3  # pixels beside a hole that are not copied, since they may hold traces of what stood in front
 _GUESSES = 6
 _ROUNDS = 3  # of searching and voting at each level
 
@@ -56,7 +57,7 @@ def add_texture(guide: np.ndarray, holes: np.ndarray, usable: np.ndarray, depth:
 
     random, offsets, detail = np.random.default_rng(seed), None, None
     for level in reversed(levels):
-        sources = _whole_patches(level.usable)
+        sources = _whole_patches(level.usable & ~grown(level.holes, _TRACES))
         targets = ~_whole_patches(~level.holes)[:-_STRIDE:_STRIDE, :-_STRIDE:_STRIDE]
         plain = level.color.copy()
         if offsets is None:

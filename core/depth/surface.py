@@ -23,7 +23,7 @@ _SPREAD, _LEAST_SPREAD = 45.0, 12.0  # how far the rest of a step is spread. Fur
 _NEARLY_CLOSED = 0.08  # the lower than this a tear must be, the more firmly it is held so
 _EDGE = 0.03  # the change of colour between two pixels that shows a distortion plainly
 # How much neighbours hold together. On a plain surface it is 1.
-_IN_SKY, _ACROSS_TEAR, _ACROSS_EDGE, _ALONG_EDGE, _ALONG_UPRIGHT = 0.01, 0.2, 2.0, 6.0, 300.0
+_IN_SKY, _ACROSS_TEAR, _ACROSS_EDGE, _ALONG_EDGE, _IN_RIM, _ALONG_UPRIGHT = 0.01, 0.2, 2.0, 6.0, 50.0, 300.0
 
 
 def surface(
@@ -42,6 +42,7 @@ def surface(
     edges = np.stack([blurred(np.minimum(each / _EDGE, 1) ** 2, 1.5) for each in changes])
     links = 1 + _ACROSS_EDGE * edges + _ALONG_EDGE * edges[::-1]
     stiffness = np.median(links)
+    links += _IN_RIM * (tears.is_rim & (steps(tears.is_rim.astype(np.int8)) == 0))  # the thing keeps its shape
     upright = _ALONG_UPRIGHT * spread / _SPREAD * scale * uprightness(image, size) ** 1.5 * ~grown(tears.parted[1], 1)
     most = _MOST_SHEARED * slack / scale
     wanted[1] += edges[0] * (wanted[1].clip(-most, most) - wanted[1])

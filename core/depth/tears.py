@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import blurred, grown, scaled
+from ..arrays import blurred, blurred_within, extended, grown, scaled
 from .edges import RAMP, Outlines
 from .matting import near_side
 from .membrane import steps
@@ -14,6 +14,8 @@ _BENEFIT_OF_DOUBT = 0.1  # for the near side: background on a thing is harder to
 _ROUNDING = 0.6  # working pixels, over which a tear is smoothed
 _FAINT = 0.04  # an edge's least change of colour for each working pixel, over its brightness
 _DARK = 0.15  # which counts as this much more
+_NOTCH, _NOTCH_LENGTH = 1.0, 12.0  # working pixels: how deep one may be, against the outline this far around
+_RIM = 5  # working pixels beyond the band
 _ALONG = 5.0  # working pixels, over which an edge is judged
 
 
@@ -22,6 +24,7 @@ class Tears(NamedTuple):
 
     solid: np.ndarray  # at the photo's size: the pixel lies on the near side of the tear beside it
     is_near: np.ndarray  # the same
+    is_rim: np.ndarray  # the pixel belongs to a thing in front, near its outline, torn or not
     parted: np.ndarray  # (2, h, w): a tear runs between a pixel and the one on its right, or the one below
     disparity: np.ndarray  # with a step at each outline
 
@@ -35,14 +38,21 @@ def near_pixels(image: np.ndarray, outlines: Outlines) -> np.ndarray:
     sure = (scaled(grown(band, RAMP), size) > 0.5) & ~unsure
     belief = _DEPTH_SAYS * margin / RAMP + _BENEFIT_OF_DOUBT
     solid = near_side(image, sure & (margin > 0), sure & (margin < 0), unsure, belief, 2 * RAMP * scale)
-    return blurred(np.where(unsure, solid, margin > 0), _ROUNDING * scale) > 0.5
+    solid = np.where(unsure, solid, margin > 0)
+    # The depth may be too wide all along an outline. But colours alone must not bite a notch out of a thing.
+    on_outline = scaled(grown(solid, 1) & ~solid & unsure, band.shape) > 0
+    notch = outlines.margin - blurred_within(outlines.margin, on_outline, _NOTCH_LENGTH).clip(0)
+    return blurred(solid | (scaled(notch, size) > _NOTCH), _ROUNDING * scale) > 0.5
 
 
 def tear(image: np.ndarray, disparity: np.ndarray, outlines: Outlines) -> Tears:
     solid, band = near_pixels(image, outlines), outlines.band
     is_near = scaled(solid, band.shape) > 0.5
     parted = (steps(is_near.astype(np.int8)) != 0) & grown(band, 1)
-    return Tears(solid, is_near, parted & _shows_edge(image, parted.any(0)), outlines.stepped(disparity, is_near))
+    is_rim = extended(is_near, band) & grown(band, _RIM)
+    return Tears(
+        solid, is_near, is_rim, parted & _shows_edge(image, parted.any(0)), outlines.stepped(disparity, is_near)
+    )
 
 
 def _shows_edge(image: np.ndarray, outline: np.ndarray) -> np.ndarray:

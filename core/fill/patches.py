@@ -18,12 +18,14 @@ _COARSEST = 160  # pixels on the shorter side; at a coarser level a patch would 
 _REACH = 1 / 6  # of the shorter side: how far from the nearest known pixel a patch may come
 _SAME_DEPTH = 0.06  # the difference of log disparity within one surface
 _DEPTH_DRIFT = 0.5  # and how much more for each shorter side of distance, since surfaces slope
+_FURTHER = 2.0  # how many times as much a source may be further away, which does less harm than a nearer one
 _GUESSED = 0.35  # the weight of a pixel of the hole, where a known one has 1
-_FOLLOWING = 0.5  # a neighbour's offset counts as this much better: coherent pieces stay sharp where they overlap
+_FOLLOWING = 0.4  # a neighbour's offset counts as this much better: coherent pieces stay sharp where they overlap
 _WINDOW = (0.02, 0.3, 0.7, 0.98, 0.98, 0.7, 0.3, 0.02)  # a patch's weight along each side; overlapping ones sum to 1
 _TINTED = 0.7  # how much of a difference in mean colour is forgiven, since voting removes it
 _ROUGHER, _SMOOTH = 1.2, 0.005  # a source may have this many times the most grain beside the hole, and this more
 _TRACES = 3  # pixels beside a hole that are not copied, since they may hold traces of what stood in front
+_STRENGTHS = (0.35, 0.7, 1.0, 1.0, 1.0)  # of a patch, by how many of its neighbours it goes on in
 _GUESSES = 6
 _ROUNDS = 3  # of searching and voting at each level
 
@@ -65,14 +67,14 @@ def add_texture(guide: np.ndarray, holes: np.ndarray, usable: np.ndarray, depth:
         else:
             offsets = 2 * np.pad(offsets.repeat(2, 0).repeat(2, 1), ((0, 1), (0, 1), (0, 0)), "edge")
             level.color[level.holes] += cv2.resize(detail, None, None, 2, 2, cv2.INTER_CUBIC)[level.holes]
-            _vote(level, targets, offsets)
+        start = level.color.copy()
         if sources.any():
             nearest, grain = _nearest(sources), _grain(level.color) * sources
             roughest = _ROUGHER * grown(grain, _PATCH)[nearest[..., 0], nearest[..., 1]] + _SMOOTH
             choices = _Choices(np.where(sources, grain, np.inf), roughest, nearest)
             for turn in range(_ROUNDS):
                 _search(level, choices, targets, offsets, random, turn % 2 == 1)
-                _vote(level, targets, offsets)
+                _vote(level, start, targets, offsets)
         detail = level.color - plain
     return levels[0].color[rim : rim + height, rim : rim + width]
 
@@ -129,8 +131,7 @@ def _search(
         for attempt in range(5 + 2 * _GUESSES):
             handicap = 1.0
             if attempt < 5:  # its own offset, and its neighbours'
-                other_row = min(max(row + (0, -1, 1, 0, 0)[attempt], 0), rows - 1)
-                other_column = min(max(column + (0, 0, 0, -1, 1)[attempt], 0), columns - 1)
+                other_row, other_column = _neighbour(offsets, row, column, attempt)
                 down, right, handicap = (
                     offsets[other_row, other_column, 0],
                     offsets[other_row, other_column, 1],
@@ -148,11 +149,11 @@ def _search(
             y, x, distance = top + down, left + right, math.hypot(down, right)
             if not (0 <= y < height and 0 <= x < width and distance <= farthest):
                 continue
-            drift = _DEPTH_DRIFT * distance / min(height, width)
-            if (
-                grain[y, x] > roughest[row, column]
-                or abs(depth[y + _STRIDE, x + _STRIDE] - own_depth) > _SAME_DEPTH + drift
-            ):
+            lead, most = (
+                depth[y + _STRIDE, x + _STRIDE] - own_depth,
+                _SAME_DEPTH + _DEPTH_DRIFT * distance / min(height, width),
+            )
+            if grain[y, x] > roughest[row, column] or not -_FURTHER * most <= lead <= most:
                 continue
             cost = handicap * _difference(color, weights, top, left, y, x)
             if cost < least:
@@ -200,10 +201,13 @@ def _change(color: np.ndarray, row: int, column: int, y: int, x: int) -> tuple[f
 
 
 @kernel
-def _vote(level: _Level, targets: np.ndarray, offsets: np.ndarray) -> None:
-    """Make each pixel of the holes a blend of the four patches over it. Each is tinted to keep its target's mean."""
+def _vote(level: _Level, start: np.ndarray, targets: np.ndarray, offsets: np.ndarray) -> None:
+    """Make each pixel of the holes a blend of the four patches over it, each tinted to the mean it had at the `start`.
+
+    A patch that goes on in none of its neighbours is faint, since many such make a stipple.
+    """
     color, holes, usable, depth = level
-    changes, weights = np.zeros_like(color), np.empty((_PATCH, _PATCH), np.float32)
+    voted, weights = start.copy(), np.empty((_PATCH, _PATCH), np.float32)
     for row, column in zip(*np.nonzero(targets)):
         top, left = row * _STRIDE, column * _STRIDE
         y, x = top + offsets[row, column, 0], left + offsets[row, column, 1]
@@ -212,13 +216,34 @@ def _vote(level: _Level, targets: np.ndarray, offsets: np.ndarray) -> None:
         for down in range(_PATCH):
             for right in range(_PATCH):
                 weight = weights[down, right]
-                r, g, b = _change(color, top + down, left + right, y + down, x + right)
+                r, g, b = _change(start, top + down, left + right, y + down, x + right)
                 red, green, blue, total = red + weight * r, green + weight * g, blue + weight * b, total + weight
+        strength = _STRENGTHS[_followers(offsets, row, column)]
         for down in range(_PATCH):
             for right in range(_PATCH):
-                weight = _WINDOW[down] * _WINDOW[right] * holes[top + down, left + right]
-                r, g, b = _change(color, top + down, left + right, y + down, x + right)
-                changes[top + down, left + right, 0] += weight * (r - red / total)
-                changes[top + down, left + right, 1] += weight * (g - green / total)
-                changes[top + down, left + right, 2] += weight * (b - blue / total)
-    color += changes
+                weight = strength * _WINDOW[down] * _WINDOW[right] * holes[top + down, left + right]
+                r, g, b = _change(start, top + down, left + right, y + down, x + right)
+                voted[top + down, left + right, 0] += weight * (r - red / total)
+                voted[top + down, left + right, 1] += weight * (g - green / total)
+                voted[top + down, left + right, 2] += weight * (b - blue / total)
+    color[:] = voted
+
+
+@part
+def _followers(offsets: np.ndarray, row: int, column: int) -> int:
+    """How many of a target's four neighbours have its offset."""
+    count = 0
+    for way in range(1, 5):
+        other_row, other_column = _neighbour(offsets, row, column, way)
+        count += (
+            offsets[other_row, other_column, 0] == offsets[row, column, 0]
+            and offsets[other_row, other_column, 1] == offsets[row, column, 1]
+        )
+    return count
+
+
+@part
+def _neighbour(offsets: np.ndarray, row: int, column: int, way: int) -> tuple[int, int]:
+    """The target itself for `way` 0, and then those above, below, left and right of it."""
+    down, right = (0, -1, 1, 0, 0)[way], (0, 0, 0, -1, 1)[way]
+    return min(max(row + down, 0), offsets.shape[0] - 1), min(max(column + right, 0), offsets.shape[1] - 1)

@@ -20,7 +20,7 @@ _NOWHERE = (-1.0, -1.0)
 # In the subject's distances, sideways. A smaller move than the first shows less of any fault. One past the second, an
 # orbit of 30 degrees, opens wide holes whatever the relief is, and is for an inpainter that wants the true one.
 _SMALL_MOVE, _WIDE_MOVE = 0.12, 0.5
-_OFF_AXIS = 0.3  # how much of a move ahead counts as sideways, for things beside the subject
+_OFF_AXIS = 0.45  # how much of a move ahead counts as sideways, for things beside the subject
 
 
 class Lift(NamedTuple):

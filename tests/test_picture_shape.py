@@ -1,13 +1,14 @@
 """What becomes of estimated depth: straight lines, soft edges, a quiet fill, and any lens."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 import torch
 
-from dollyloop.core import Depth, read_photo
+from dollyloop.core import Depth, parse_moves, read_photo
 from dollyloop.core.filters import resize
 from support import looks
 from support.cards import (
@@ -76,7 +77,8 @@ def test_a_walls_line_goes_on_through_a_hole(slope):
         return coverage(SIZE, lambda x, y: abs(y - 120 - slope * (x - shift - 110)) < 4)
 
     photo, depth, _ = subject_on_wall(SIZE, wall=paint(WALL, SIZE, 0.01) + 0.25 * rail(0))
-    scene, path, video = checked_shot(photo, depth, "truck left 0.15")
+    # With real cameras the wall stays flat, so that the rail's true place is known.
+    scene, path, video = checked_shot(photo, depth, replace(parse_moves("truck left 0.15", 2).final(), designed=False))
     shift = float(-path.positions[-1, 0] * path.intrinsics[0, 0, 0] * SIZE[1] * scene[0].disparity[20, 20])
     lift, truth = (video.image[-1, 1] - WALL[1]) / 0.25, rail(shift)
     hole = video.invented[-1] & (subject_share(video.image[-1]) < 0.02) & (X > 60)

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 # Arithmetic may be reordered, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "arcp", "nsz"}, "error_model": "numpy"}
 
-unsigned = numba.uint64  # an index that cannot be negative is not checked for counting from the end
+unsigned: Any = numba.uint64  # an index that cannot be negative is not checked for counting from the end
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -76,7 +76,7 @@ def test_a_models_own_code_never_runs(tmp_path, move, capsys):
 )
 def test_sizes(move, tmp_path, photo, options, size):
     Image.open(COFFEE).resize(photo).save(tmp_path / "in.png")
-    assert move(*options, photo=tmp_path / "in.png", out="out.mp4") == 0
+    assert move(*options, "--borders", "fill", photo=tmp_path / "in.png", out="out.mp4") == 0
     assert frames(tmp_path / "out.mp4").shape == (3, 3, *size)
     assert_shows(frames(tmp_path / "out.mp4")[0], tmp_path / "in.png")
 
@@ -86,7 +86,7 @@ def test_the_frame_rate_lens_subject_and_seed_all_count(move, tmp_path):
 
     videos = []
     for options in ([], [], ["--fov", 30], ["--subject", "0.2,0.8"], ["--seed", 1]):
-        assert move("--size", "120x80", *options) == 0
+        assert move("--size", "120x80", "--borders", "fill", *options) == 0  # so that the seed has holes to fill
         videos.append(frames(tmp_path / "out"))
     assert [torch.equal(video, videos[0]) for video in videos[1:]] == [True, False, False, False]
     assert_shows(videos[0][0])

@@ -10,6 +10,7 @@ from dollyloop.core import Depth, parse_moves
 from dollyloop.core.arrays import as_array
 from dollyloop.core.depth.edges import find_outlines
 from dollyloop.core.depth.tears import near_pixels
+from dollyloop.core.fill.draft import patch_filler
 from support.cards import (
     SUBJECT,
     WALL,
@@ -102,6 +103,17 @@ def test_the_fill_of_a_graded_wall_has_no_blocks():
     video = shoot(photo, depth, "truck left 0.2").video
     fill = (blur(video.invented[-1], 1.5) > 0.99) & (X > 100) & (X < 240)
     assert fill.sum() > 2000 and (video.image[-1] - graded).abs().amax(0)[fill].max() < 4 / 255
+
+
+def test_a_walls_pattern_fills_a_hole_at_its_own_strength_with_nothing_of_the_thing_in_it():
+    pattern = paint(WALL, SIZE, 0.003) + 0.1 * torch.sin(X * 1.1) * torch.sin(Y * 0.9) + 0.1
+    thing, holes = (X > 200) & (Y > 40), (X > 200) & (X < 216) & (Y > 40)
+    photo = paint(SUBJECT, SIZE, 0.1).where(thing, pattern)
+    fills = [patch_filler(photo, holes, 2 - (thing & ~holes).float(), seed)[0] for seed in (0, 1)]
+    for fill in fills:
+        assert fill[1, holes].std() == pytest.approx(pattern[1, holes].std(), rel=0.25)
+        assert subject_share(fill)[holes].max() < 0.02
+    assert not torch.equal(*fills)
 
 
 def test_a_lenss_colour_fringe_is_not_left_on_the_wall():

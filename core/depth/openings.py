@@ -28,7 +28,7 @@ _FAINT_RIDGE, _CLEAR_RIDGE = 0.008, 0.15  # how far the depth hints at it: at le
 
 def highest_tears(image: np.ndarray, disparity: np.ndarray, tears: Tears, from_sky: np.ndarray) -> np.ndarray:
     """At the working size, like the `disparity` as it was estimated and the distance `from_sky`."""
-    cut = tears.parted.any(0)
+    cut = tears.parted[0] | tears.parted[1]
     colors = scaled(image, cut.shape)
     colors /= blurred(colors.max(-1), 8)[..., None] + _DARK
     is_near, from_cut = extended(tears.is_near, grown(cut, 2)), distance_from(cut)

@@ -25,8 +25,8 @@ _WINDOW = (0.02, 0.3, 0.7, 0.98, 0.98, 0.7, 0.3, 0.02)  # a patch's weight along
 _TINTED = 0.7  # how much of a difference in mean colour is forgiven, since voting removes it
 _ROUGHER, _SMOOTH = 1.2, 0.005  # a source may have this many times the most grain beside the hole, and this more
 _TRACES = 3  # pixels beside a hole that are not copied, since they may hold traces of what stood in front
-_STRENGTHS = (0.35, 0.7, 1.0, 1.0, 1.0)  # of a patch, by how many of its neighbours it goes on in
-_GUESSES = 6
+_STRENGTHS = (0.6, 0.9, 1.0, 1.0, 1.0)  # of a patch, by how many of its neighbours it goes on in
+_WAYS, _GUESSES = 5, 6  # the offsets that a target tries: its own and its neighbours', and pairs of random ones
 _ROUNDS = 3  # of searching and voting at each level
 
 
@@ -57,7 +57,7 @@ def add_texture(guide: np.ndarray, holes: np.ndarray, usable: np.ndarray, depth:
     for _ in range(halvings):
         levels.append(_halved(levels[-1]))
 
-    random, offsets, detail = np.random.default_rng(seed), None, None
+    random, offsets, detail = np.random.default_rng(seed), None, np.zeros(0)
     for level in reversed(levels):
         sources = _whole_patches(level.usable & ~grown(level.holes, _TRACES))
         targets = ~_whole_patches(~level.holes)[:-_STRIDE:_STRIDE, :-_STRIDE:_STRIDE]
@@ -125,41 +125,36 @@ def _search(
             continue
         top, left = row * _STRIDE, column * _STRIDE
         own_depth = _weigh(weights, holes, usable, depth, top, left)
-        home_down, home_right = nearest[row, column, 0] - top, nearest[row, column, 1] - left
-        farthest = reach + math.hypot(home_down, home_right)
-        least, best_down, best_right = np.inf, 0, 0
-        for attempt in range(5 + 2 * _GUESSES):
-            handicap = 1.0
-            if attempt < 5:  # its own offset, and its neighbours'
-                other_row, other_column = _neighbour(offsets, row, column, attempt)
-                down, right, handicap = (
-                    offsets[other_row, other_column, 0],
-                    offsets[other_row, other_column, 1],
-                    _FOLLOWING,
-                )
+        home = nearest[row, column, 0] - top, nearest[row, column, 1] - left
+        least, best, farthest = np.inf, (0, 0), reach + math.hypot(*home)
+        for attempt in range(_WAYS + 2 * _GUESSES):
+            if attempt < _WAYS:
+                down, right = _offset_beside(offsets, row, column, attempt)
             else:  # at random, closer and closer to the nearest source and to the best so far
-                radius = reach / 2 ** ((attempt - 5) // 2)
-                down, right = (
-                    (best_down, best_right) if attempt % 2 == 0 and least < np.inf else (home_down, home_right)
-                )
-                down, right = (
-                    down + round(radius * (2 * random.random() - 1)),
-                    right + round(radius * (2 * random.random() - 1)),
-                )
+                radius = reach / 2 ** ((attempt - _WAYS) // 2)
+                down, right = best if attempt % 2 == 0 and least < np.inf else home
+                down += round(radius * (2 * random.random() - 1))
+                right += round(radius * (2 * random.random() - 1))
             y, x, distance = top + down, left + right, math.hypot(down, right)
-            if not (0 <= y < height and 0 <= x < width and distance <= farthest):
+            if not (
+                0 <= y < height and 0 <= x < width and distance <= farthest and grain[y, x] <= roughest[row, column]
+            ):
                 continue
-            lead, most = (
-                depth[y + _STRIDE, x + _STRIDE] - own_depth,
-                _SAME_DEPTH + _DEPTH_DRIFT * distance / min(height, width),
-            )
-            if grain[y, x] > roughest[row, column] or not -_FURTHER * most <= lead <= most:
+            most = _SAME_DEPTH + _DEPTH_DRIFT * distance / min(height, width)
+            if not -_FURTHER * most <= depth[y + _STRIDE, x + _STRIDE] - own_depth <= most:
                 continue
-            cost = handicap * _difference(color, weights, top, left, y, x)
+            cost = _difference(color, weights, top, left, y, x) * (_FOLLOWING if attempt < _WAYS else 1)
             if cost < least:
-                farthest = reach + math.hypot(home_down, home_right)
-        least, best_down, best_right = cost, down, right
-        offsets[row, column, 0], offsets[row, column, 1] = best_down, best_right
+                least, best = cost, (down, right)
+        offsets[row, column, 0], offsets[row, column, 1] = best
+
+
+@part
+def _offset_beside(offsets: np.ndarray, row: int, column: int, way: int) -> tuple[int, int]:
+    """A target's own for `way` 0, and then those of the targets above, below, left and right of it."""
+    row = min(max(row + (0, -1, 1, 0, 0)[way], 0), offsets.shape[0] - 1)
+    column = min(max(column + (0, 0, 0, -1, 1)[way], 0), offsets.shape[1] - 1)
+    return offsets[row, column, 0], offsets[row, column, 1]
 
 
 @part
@@ -192,12 +187,9 @@ def _difference(color: np.ndarray, weights: np.ndarray, top: int, left: int, y: 
 @part
 def _change(color: np.ndarray, row: int, column: int, y: int, x: int) -> tuple[float, float, float]:
     """From the colour at `row` and `column` to that at `y` and `x`."""
-    row, column, y, x = unsigned(row), unsigned(column), unsigned(y), unsigned(x)
-    return (
-        color[y, x, 0] - color[row, column, 0],
-        color[y, x, 1] - color[row, column, 1],
-        color[y, x, 2] - color[row, column, 2],
-    )
+    here, there = (unsigned(row), unsigned(column)), (unsigned(y), unsigned(x))
+    red, green = color[(*there, 0)] - color[(*here, 0)], color[(*there, 1)] - color[(*here, 1)]
+    return red, green, color[(*there, 2)] - color[(*here, 2)]
 
 
 @kernel
@@ -218,32 +210,14 @@ def _vote(level: _Level, start: np.ndarray, targets: np.ndarray, offsets: np.nda
                 weight = weights[down, right]
                 r, g, b = _change(start, top + down, left + right, y + down, x + right)
                 red, green, blue, total = red + weight * r, green + weight * g, blue + weight * b, total + weight
-        strength = _STRENGTHS[_followers(offsets, row, column)]
+        own, followers = _offset_beside(offsets, row, column, 0), 0
+        for way in range(1, _WAYS):
+            followers += _offset_beside(offsets, row, column, way) == own
         for down in range(_PATCH):
             for right in range(_PATCH):
-                weight = strength * _WINDOW[down] * _WINDOW[right] * holes[top + down, left + right]
+                weight = _STRENGTHS[followers] * _WINDOW[down] * _WINDOW[right] * holes[top + down, left + right]
                 r, g, b = _change(start, top + down, left + right, y + down, x + right)
                 voted[top + down, left + right, 0] += weight * (r - red / total)
                 voted[top + down, left + right, 1] += weight * (g - green / total)
                 voted[top + down, left + right, 2] += weight * (b - blue / total)
     color[:] = voted
-
-
-@part
-def _followers(offsets: np.ndarray, row: int, column: int) -> int:
-    """How many of a target's four neighbours have its offset."""
-    count = 0
-    for way in range(1, 5):
-        other_row, other_column = _neighbour(offsets, row, column, way)
-        count += (
-            offsets[other_row, other_column, 0] == offsets[row, column, 0]
-            and offsets[other_row, other_column, 1] == offsets[row, column, 1]
-        )
-    return count
-
-
-@part
-def _neighbour(offsets: np.ndarray, row: int, column: int, way: int) -> tuple[int, int]:
-    """The target itself for `way` 0, and then those above, below, left and right of it."""
-    down, right = (0, -1, 1, 0, 0)[way], (0, 0, 0, -1, 1)[way]
-    return min(max(row + down, 0), offsets.shape[0] - 1), min(max(column + right, 0), offsets.shape[1] - 1)

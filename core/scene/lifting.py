@@ -20,7 +20,8 @@ _NOWHERE = (-1.0, -1.0)
 # In the subject's distances, sideways. A smaller move than the first shows less of any fault. One past the second, an
 # orbit of 30 degrees, opens wide holes whatever the relief is, and is for an inpainter that wants the true one.
 _SMALL_MOVE, _WIDE_MOVE = 0.12, 0.5
-_OFF_AXIS = 0.45  # how much of a move ahead counts as sideways, for things beside the subject
+# How much a move along each axis shows. A rise opens the tops of things, which the photo saw edge-on.
+_SHOWS = (1.0, 1.5, 0.45)
 
 
 class Lift(NamedTuple):
@@ -63,8 +64,9 @@ class Lift(NamedTuple):
 def _slack(path: CameraPath) -> float:
     """How much more relief the move can bear than the largest that a low relief is made for."""
     offsets = (path.positions - path.positions[0]) @ path.world_from_camera[0, :3, :3] / path.focus
-    sideways, ahead = float(offsets[:, :2].norm(dim=1).max()), float(offsets[:, 2].abs().max())
-    return max(_SMALL_MOVE / (sideways + _OFF_AXIS * ahead + 1e-6), 1) if sideways < _WIDE_MOVE else math.inf
+    if offsets[:, :2].norm(dim=1).max() >= _WIDE_MOVE:
+        return math.inf
+    return max(_SMALL_MOVE / (float((offsets * torch.tensor(_SHOWS)).norm(dim=1).max()) + 1e-6), 1)
 
 
 def nearest_for(depth: Depth, path: CameraPath, wish: float | None) -> float:

@@ -71,8 +71,8 @@ class _Things(NamedTuple):
 def shape_photo(image: np.ndarray, disparity: np.ndarray, sky: np.ndarray, *, slack: float) -> Shape:
     """From an (H, W, 3) photo, and its disparity and sky at any one size.
 
-    Blurred depth becomes a low relief, whose limits are multiplied by `slack`: 1 suits an orbit of 10 degrees, and
-    with infinity there is none. Sharp depth is believed.
+    Blurred depth becomes a low relief, whose limits are multiplied by `slack`: 1 suits an orbit of about 10 degrees,
+    and infinity lifts them. Sharp depth is believed.
     """
     is_rough = _is_rough(sky, disparity)
     things, from_sky, estimate = _find_things(image, disparity, sky)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..errors import DollyLoopError
+from .containers import open_container
 from .photo import read_photo
 from .video import FRAME_FILES
 
@@ -40,7 +41,7 @@ def read_frames(source: Path | str) -> Iterator[TimedImage]:
             yield TimedImage(read_photo(file).image, index)
         return
     try:
-        with source.open("rb") as stream, av.open(stream, "r", metadata_errors="replace") as container:
+        with source.open("rb") as stream, open_container(stream) as container:
             yield from _decoded(container, source)
             if _breaks_off(stream, container.format.name):
                 raise DollyLoopError(f"The video {source} is cut short: its end is missing; copy or export it again.")
@@ -79,12 +80,12 @@ def _breaks_off(stream: BinaryIO, format_name: str) -> bool:
 def _decoded(container: av.container.InputContainer, source: Path) -> Iterator[TimedImage]:
     video = container.streams.video[0]
     rate = float(video.guessed_rate or 1)
-    timed: list[av.stream.Stream]
+    timed: tuple[av.stream.Stream, ...]
     # A file that gives only one duration gives its longest stream's, which may be the sound's.
     if video.duration and video.time_base:
-        timed, promised = [video], float(((video.start_time or 0) + video.duration) * video.time_base)
+        timed, promised = (video,), float(((video.start_time or 0) + video.duration) * video.time_base)
     else:
-        timed, promised = list(container.streams), (container.duration or 0) / av.time_base
+        timed, promised = tuple(container.streams), (container.duration or 0) / av.time_base
     began, reached, time = 0.0, 0.0, -1.0  # sound may begin before 0, and the duration counts that
     for packet in container.demux(timed):
         if (start := packet.dts if packet.pts is None else packet.pts) is not None:

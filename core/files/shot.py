@@ -9,6 +9,7 @@ from PIL import Image
 
 from ..cameras.framing import Framing, Inset
 from ..errors import DollyLoopError
+from .containers import open_container
 
 NOTE_KEY = "comment"  # the one tag that every container keeps
 _VERSION = 1
@@ -39,7 +40,7 @@ def _note_in(video: Path) -> str:
         if video.is_dir():
             with Image.open(min(video.glob("frame_*.png"), default=video)) as picture:
                 return picture.info.get(NOTE_KEY, "")
-        with video.open("rb") as stream, av.open(stream, "r", metadata_errors="replace") as container:
+        with video.open("rb") as stream, open_container(stream) as container:
             return {name.lower(): text for name, text in container.metadata.items()}.get(NOTE_KEY, "")
     except (OSError, av.FFmpegError):  # which reading its frames will explain
         return ""

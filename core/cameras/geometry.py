@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -123,6 +124,11 @@ def projection(world_from_camera: Tensor, intrinsics: Tensor, unit: float = 1.0)
     picture_from_camera = torch.zeros(*intrinsics.shape[:-2], 4, 4, dtype=torch.float64)
     picture_from_camera[..., :3, :3], picture_from_camera[..., 3, 3] = intrinsics, unit
     return picture_from_camera @ invert(world_from_camera.double())
+
+
+def pixel_from_image(size: tuple[int, ...]) -> np.ndarray:  # (4, 4)
+    """What goes before a `projection` to give pixels, with their centres at whole numbers."""
+    return np.array([[size[1], 0, -0.5, 0], [0, size[0], -0.5, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 
 
 def project(points: Tensor, matrix: Tensor) -> Tensor:  # (..., N, 4) homogeneous, (..., 4, 4) -> (..., N, 3)

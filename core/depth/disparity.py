@@ -17,6 +17,7 @@ _STEEPEST = 12.0  # the tangent of the most grazing angle at which neighbouring 
 _HIGHEST_STEP = 0.1  # that limit's cap, for pictures so small that a pixel is a wide angle
 _GAP_RADII = (1, 1, 2, 4)  # gaps up to twice their sum are filled from their far side, and wider ones smoothly
 _ROUGH_SIDE = 256
+_TRACE = 1e-5  # of the greatest disparity: what a smooth fill may leave in the sky
 _UNKNOWN = torch.finfo(torch.float32).max  # what OpenCV's erosion may make of infinity
 
 
@@ -46,7 +47,8 @@ def completed(disparity: Tensor) -> Tensor:  # (H, W)
 def typical(disparity: Tensor) -> float:
     """The median of what is neither sky nor unknown."""
     few = resize(disparity, within(size_of(disparity), _ROUGH_SIDE // 2), "nearest-exact")
-    return float(few[few > 0].median()) if (few > 0).any() else 1.0
+    things = few[few > _TRACE * few.nan_to_num(posinf=0).max()]
+    return float(things.median()) if len(things) else 1.0
 
 
 def find_cuts(disparity: Tensor, focal: float) -> Tensor:  # (H, W) in units of the subject's -> (2, H, W) bool

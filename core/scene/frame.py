@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
+from ..cameras.geometry import pixel_from_image
 from ..kernels import kernel
 from .backfill import backfill
-from .layer import Layer
+from .blend import Source, blend
 from .raster import INVENTED, SMEARED
-from .render import MOST_LAYERS, Canvas, render
+from .render import Canvas
 from .solids import Sides, draw_sides
 
 
@@ -24,29 +24,13 @@ class Frame(NamedTuple):
 
 
 def draw_frame(
-    into: Frame,
-    views: Sequence[list[Layer]],
-    sides: Sequence[Sides],
-    image_from_world: np.ndarray,
-    unit: float,
-    mix: float,
+    into: Frame, sources: Sequence[Source], sides: Sequence[Sides], image_from_world: np.ndarray, unit: float
 ) -> None:
-    """`image_from_world` is the camera's `projection`. A share `mix` of the colour is as if the second view led."""
-    height, width = into.depth.shape
-    pixel_from_image = np.array([[width, 0, -0.5, 0], [0, height, -0.5, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
-
-    def drawn(order: Sequence[list[Layer]], color: np.ndarray) -> Canvas:
-        canvas = render(
-            [layer for layers in order for layer in layers][:MOST_LAYERS], pixel_from_image @ image_from_world, color
-        )
-        backfill(canvas)
-        return canvas
-
-    canvas = drawn(views, into.color)
-    if mix:
-        other = drawn([views[1], views[0], *views[2:]], np.empty_like(into.color))
-        cv2.addWeighted(into.color, 1 - mix, other.color, mix, 0, into.color)
-    _label(into, canvas, draw_sides(sides, image_from_world, (height, width)), unit, (SMEARED, INVENTED))
+    """`image_from_world` is the camera's `projection`."""
+    size = into.depth.shape
+    canvas = blend(sources, pixel_from_image(size) @ image_from_world, into.color)
+    backfill(canvas)
+    _label(into, canvas, draw_sides(sides, image_from_world, (size[0], size[1])), unit, (SMEARED, INVENTED))
 
 
 @kernel

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..cameras.geometry import projection
+from ..cameras.geometry import pixel_from_image, projection
 from ..depth.disparity import find_cuts
 from ..filters import dilate, erode
 from .mesh import Mesh, mesh_of
@@ -32,29 +32,34 @@ class Layer(NamedTuple):
 
 def prepare(view: View, unit: float) -> list[Layer]:
     """The view, and then what lies behind its soft outlines. `unit` is the subject's depth."""
+    image_from_world = projection(view.world_from_camera, view.intrinsics, unit).numpy()
+
+    def layer(image: Tensor, disparity: Tensor, alpha: Tensor) -> Layer:
+        return layer_of(image, disparity * unit, alpha, image_from_world, invented=view.generation > 0)
+
     if (matte := view.matte) is None:
-        alpha = torch.ones(view.size) if view.mask is None else view.mask.float()
-        return [_layer(view, view.image, view.disparity, alpha, unit)]
+        return [layer(view.image, view.disparity, torch.ones(view.size) if view.mask is None else view.mask.float())]
     soft = matte.alpha < 1
     beside = dilate(soft, 2) & (soft | (matte.depth >= matte.behind_depth))
-    return [
-        _layer(view, matte.color, 1 / matte.depth, matte.alpha, unit),
-        _layer(view, matte.behind, 1 / matte.behind_depth, beside.float(), unit),
-    ]
+    return [layer(matte.color, 1 / matte.depth, matte.alpha), layer(matte.behind, 1 / matte.behind_depth, beside.float())]
 
 
-def _layer(view: View, image: Tensor, disparity: Tensor, alpha: Tensor, unit: float) -> Layer:
-    alpha, disparity = alpha.cpu(), (disparity.cpu() * unit).clamp(max=_NEAREST)
+def layer_of(
+    image: Tensor, disparity: Tensor, alpha: Tensor, image_from_world: np.ndarray, *, invented: bool = False
+) -> Layer:
+    """`image_from_world` is the `projection` that goes with the `disparity`."""
+    texel_from_world = pixel_from_image(alpha.shape) @ image_from_world
+    focal = float(np.linalg.norm(np.cross(texel_from_world[:2, :3], texel_from_world[2, :3]), axis=1).max())
+    texel_from_world[:2] += _RIM * texel_from_world[2]
+    alpha, disparity = alpha.cpu(), disparity.cpu().clamp(max=_NEAREST)
     alpha, disparity = F.pad(alpha, (_RIM,) * 4), F.pad(disparity[None], (_RIM,) * 4, "replicate")[0]
     color = cv2.copyMakeBorder(
         cv2.merge(list(image.cpu().float().numpy())), _RIM, _RIM, _RIM, _RIM, cv2.BORDER_REPLICATE
     )
-    cuts = find_cuts(disparity, view.focal_pixels)
-    mesh = mesh_of(disparity.numpy(), alpha.numpy(), cuts.numpy(), _FLAT / view.focal_pixels)
-    texel_from_image = torch.tensor([[view.size[1], 0, _RIM - 0.5], [0, view.size[0], _RIM - 0.5], [0, 0, 1]])
-    world_from_texel = projection(view.world_from_camera, texel_from_image @ view.intrinsics, unit).inverse()
-    flags = (OCCLUDES * _occludes(mesh, disparity, cuts) + INVENTED * (view.generation > 0)).astype(np.uint8)
-    return Layer(color, mesh, flags, world_from_texel.numpy())
+    cuts = find_cuts(disparity, focal)
+    mesh = mesh_of(disparity.numpy(), alpha.numpy(), cuts.numpy(), _FLAT / focal)
+    flags = (OCCLUDES * _occludes(mesh, disparity, cuts) + INVENTED * invented).astype(np.uint8)
+    return Layer(color, mesh, flags, np.linalg.inv(texel_from_world))
 
 
 def _occludes(mesh: Mesh, disparity: Tensor, cuts: Tensor) -> np.ndarray:

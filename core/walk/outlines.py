@@ -1,0 +1,50 @@
+"""From the disparity that was matched at a small size to a photo's own, with its steps on the picture's edges."""
+
+import numpy as np
+
+from ..arrays import extended, grown, scaled, shrunk
+from ..depth.disparity import FAR
+from ..kernels import kernel
+from .picture import picked
+
+_STEP = 0.04  # of disparity, beyond what a slope explains, between pixels that are `_REACH` apart
+_REACH = 3  # small pixels: how far off its edge a step may be
+_ALIKE = 0.06  # the difference of colour at which a pixel has half a say
+_FOR_NEAR = 1.3  # background on a thing is harder to notice than the thing left behind
+_MIXED = 1 / 960  # of the longer side: a thing also takes the pixels that it only tints
+
+
+def enlarged(disparity: np.ndarray, image: np.ndarray, is_sky: np.ndarray) -> np.ndarray:
+    """At the size of the (H, W, 3) `image` and of `is_sky`."""
+    size, disparity = is_sky.shape, extended(disparity, disparity > 0)
+    high, low = grown(disparity, _REACH), shrunk(disparity, _REACH)
+    # On a plane the rise doubles with the window, while across an outline the small window holds all of it.
+    step = 2 * (high - low) - (grown(high, _REACH) - shrunk(low, _REACH))
+    is_stepped = picked(step > _STEP * np.maximum(high, FAR), size)
+    full = scaled(disparity, size)
+    _take_sides(full, is_stepped, image, disparity, (high + low) / 2, scaled(image, disparity.shape))
+    full[is_sky] = 0
+    fatter = grown(full, _MIXED * max(size))
+    return np.where(grown(is_stepped | is_sky, 1) & (fatter - full > _STEP * np.maximum(fatter, FAR)), fatter, full)
+
+
+@kernel
+def _take_sides(
+    full: np.ndarray, wanted: np.ndarray, image: np.ndarray, small: np.ndarray, middle: np.ndarray, colours: np.ndarray
+) -> None:
+    """Each `wanted` pixel joins the side of its step whose colours near by are most like its own."""
+    (height, width), votes, sums = small.shape, np.empty(2), np.empty(2)
+    for y, x in zip(*np.nonzero(wanted)):
+        row, column = (y + 0.5) * height / full.shape[0] - 0.5, (x + 0.5) * width / full.shape[1] - 0.5
+        votes[:], sums[:] = 1e-12, 0
+        for v in range(max(round(row) - _REACH, 0), min(round(row) + _REACH + 1, height)):
+            for u in range(max(round(column) - _REACH, 0), min(round(column) + _REACH + 1, width)):
+                unlike = 0.0
+                for channel in range(3):
+                    unlike += (image[y, x, channel] - colours[v, u, channel]) ** 2
+                say = 1 / (1 + unlike / _ALIKE**2) ** 2 / (2 + (v - row) ** 2 + (u - column) ** 2)
+                side = int(small[v, u] > middle[round(row), round(column)])
+                votes[side] += say
+                sums[side] += say * small[v, u]
+        side = int(votes[1] * _FOR_NEAR > votes[0])
+        full[y, x] = sums[side] / votes[side]

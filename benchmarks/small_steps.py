@@ -1,10 +1,12 @@
 """Our wiring of the chunk loop beside the paper's, with stand-ins for the inpainter and SVD.
 
-The stand-ins do known harm (random fill; blur and a colour shift on every pass), so these figures show that the
-mechanisms work, and say nothing about pictures from the real models. `--photos` adds real photos with ZoeDepth.
+The stand-ins do known harm (random fill; blur, another texture, a displacement and a colour shift on
+every pass), so these figures show that the mechanisms work, and say nothing about pictures from the real models.
+`--photos` adds real photos with ZoeDepth.
 """
 
 import argparse
+from unittest import mock
 
 import common
 import skimage.data
@@ -12,8 +14,9 @@ import torch
 
 from dollyloop.core import frame_photo, load_depth_model, parse_moves, score_video, start_scene, warp
 from dollyloop.core.metrics import color_difference, sharpness
+from dollyloop.core.smallstep.loop import Loop
 from support.raycast import Room, psnr
-from support.stand_ins import flicker, run_in_room, run_recipe, steps
+from support.stand_ins import flicker, run_in_room, run_recipe, seams, steps
 
 SIZE = (192, 256)
 RECIPES = ("dollyloop", "paper")
@@ -52,6 +55,21 @@ def room_rows(seed):
     yield "Full pan: step at the seam over the median", [float(each[-1] / each.median()) for each in seams]
 
 
+def seam_rows(seed):
+    room = Room(seed, detail=1.5)
+    for text, frames in (("orbit left 45", 40), ("dolly in 0.5", 27), ("orbit left 14, loop", 26)):
+        path = parse_moves(text, frames).fitted(SIZE)
+        with mock.patch.object(Loop, "mended", lambda self, frames, scene: frames):
+            raw = run_in_room("dollyloop", room, path, SIZE, knows_the_room=True)
+        runs, depths = (
+            (raw, run_in_room("dollyloop", room, path, SIZE, knows_the_room=True)),
+            room.render(path, SIZE)[1],
+        )
+        found = [seams(run, path, depths) for run in runs]
+        yield f"{text}: the worst seam", [255 * float(at.max()) for at, _ in found]
+        yield "The same: the median step elsewhere", [255 * float(between.median()) for _, between in found]
+
+
 def photo_rows(picture, model):
     """No true frames exist, so the photo stands in at the end of a return, and its warp gives the motion."""
 
@@ -86,10 +104,10 @@ def _jump(frames):
     return float(steps(frames).max() / steps(frames).median())
 
 
-def show(title, cases):
+def show(title, cases, columns=("ours", "paper's wiring")):
     cases = [list(rows) for rows in cases]
     rows = [[row[0][0], *torch.tensor([values for _, values in row]).mean(0).tolist()] for row in zip(*cases)]
-    common.table([title, "ours", "paper's wiring"], rows)
+    common.table([title, *columns], rows)
 
 
 if __name__ == "__main__":
@@ -99,6 +117,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if options.rooms:
         show(f"Mean of {options.rooms} ray-cast rooms", map(room_rows, range(options.rooms)))
+        show("Change from frame to frame, levels of 255", map(seam_rows, range(options.rooms)), ("raw", "mended"))
     if options.photos:
         model = load_depth_model()
         pictures = (skimage.data.coffee(), skimage.data.stereo_motorcycle()[0])

@@ -32,7 +32,7 @@ from ..core.scene.framing import content_size, detail_for, frame_photo
 from ..core.scene.scene import Scene
 from ..core.scene.view import View
 from ..core.scene.warp import warp_batches
-from ..core.smallstep.chunks import Chunk, plan_chunks
+from ..core.smallstep.chunks import Chunk
 from ..core.smallstep.loop import Loop
 from ..core.smallstep.refine import RECIPES, Networks
 from ..core.smallstep.run import restored, run_chunks
@@ -50,13 +50,8 @@ def run(options: argparse.Namespace) -> None:
     device = pick_device(options.device)
     photo, path = _checked_inputs(options)
     sky = None if options.sky is None else _sky_mask(options.sky, photo)
-    chunks = (
-        plan_chunks(path) if options.refine or options.check else [Chunk(each.double()) for each in stretches(path)]
-    )
-    resume = None
+    resume = _resume(options, photo, path)
     if options.refine and not options.check:
-        settings = {"photo": photo, "path": path} | {name: getattr(options, name) for name in _DECISIVE}
-        resume = Resume(options.output, settings, restart=options.restart)
         diffusion = _diffusion_models(options, device)
     elif not options.check:
         _say("Draft: holes get the photo's own texture, and no diffusion model runs (--refine svd adds one).")
@@ -68,19 +63,18 @@ def run(options: argparse.Namespace) -> None:
     _say(f"Lens: {fov_of(scene[0].intrinsics):.1f} degrees across the photo, {_lens_source(options, asked, path)}.")
     if asked.framing and asked.framing.inside and path.framing:
         _say(path.framing.inset.report())
-    found = survey(scene, path, chunks)
+    loop = _loop(options, photo, asked, scene, resume) if options.refine else None
+    path = loop.path if loop else path
+    found = survey(scene, path, loop.chunks if loop else [Chunk(each.double()) for each in stretches(path)])
     if options.check:
         print(found.report())
         return
     _say(found.report(most=4))
 
-    if resume:
-        loop = restored(replace(Loop.begin(photo, path, seed=options.seed), nearest=options.nearest), resume)
-        path = loop.path
     with ExitStack() as stack:
         dataset = stack.enter_context(saving_dataset(options.dataset, path)) if options.dataset else None
         keep: KeepViews = dataset.add_views if dataset else lambda views: None
-        if resume:
+        if loop and resume:
             frames = _refined(loop, depth, *diffusion, options.recipe or "dollyloop", resume, keep)
         else:
             frames = _draft(scene, path, options.seed, keep)
@@ -118,6 +112,22 @@ def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
     own = content_size(photo.image, path)
     size = wanted if all(wanted) else frame_size(own, wanted, max(multiple, 2), enlarge=bool(options.refine))
     return frame_photo(photo.image, path, size, focal=photo.focal, subject=options.subject, borders=borders)
+
+
+def _resume(options: argparse.Namespace, photo: Tensor, path: CameraPath) -> Resume | None:
+    """A check reads an unfinished run's state too, but never discards it."""
+    if not options.refine or (options.check and (options.restart or not options.output)):
+        return None
+    settings = {"photo": photo, "path": path} | {name: getattr(options, name) for name in _DECISIVE}
+    return Resume(options.output, settings, restart=options.restart)
+
+
+def _loop(options: argparse.Namespace, photo: Tensor, path: CameraPath, scene: Scene, resume: Resume | None) -> Loop:
+    """The refined run's state. It starts from the scene that was checked, unless the recipe keeps none."""
+    loop = Loop.begin(photo, path, seed=options.seed)
+    kept = Scene() if options.recipe == "paper" else scene
+    loop = replace(loop, path=scene.bound(loop.path), scene=kept, nearest=options.nearest)
+    return restored(loop, resume) if resume else loop
 
 
 def _sky_mask(file: Path, photo: Tensor) -> Tensor:

@@ -72,3 +72,19 @@ def without_specks(mask: np.ndarray, area: float) -> np.ndarray:
     """The pieces of `mask` that have at least `area` pixels."""
     _, pieces, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     return mask & (statistics[:, cv2.CC_STAT_AREA] >= area).take(np.asarray(pieces, np.int32))
+
+
+def pixel_places(size: tuple[int, ...]) -> np.ndarray:  # (H, W, 2)
+    """Each pixel's x and y, with centres at whole numbers."""
+    return np.indices(size[:2], np.float32)[::-1].transpose(1, 2, 0).copy()
+
+
+def sample(values: np.ndarray, places: np.ndarray, *, cubic: bool = False) -> np.ndarray:
+    """The `values` at (H, W, 2) `places`. Beyond the border, they are the border's."""
+    method = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
+    return cv2.remap(values, places[..., 0], places[..., 1], method, borderMode=cv2.BORDER_REPLICATE)
+
+
+def optical_flow(a: np.ndarray, b: np.ndarray) -> np.ndarray:  # grey bytes -> (H, W, 2)
+    """How far each pixel of `a` has moved in `b`, by the dense inverse search of Kroeger et al. 2016."""
+    return cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(a, b, None)  # type: ignore[call-overload]

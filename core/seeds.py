@@ -12,5 +12,9 @@ def keyed_seed(seed: int, *keys: str | int) -> int:
 
 
 def keyed_generator(seed: int, *keys: str | int) -> torch.Generator:
-    """A CPU generator, so that every device draws the same numbers."""
-    return torch.Generator().manual_seed(keyed_seed(seed, *keys))
+    return plain_generator(keyed_seed(seed, *keys))
+
+
+def plain_generator(seed: int) -> torch.Generator:
+    """A CPU generator, so that every device draws the same numbers. ComfyUI's samplers draw them too from this seed."""
+    return torch.Generator().manual_seed(seed)

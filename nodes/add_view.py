@@ -11,7 +11,7 @@ from ..core.cameras.path import CameraPath
 from ..core.depth.relief import DEFAULT_NEAREST
 from ..core.depth.sources import DEFAULT_RANGE, Depth
 from ..core.errors import DollyLoopError
-from ..core.scene.build import ROLES, add_view, clip_scene, photos_scene
+from ..core.scene.build import ROLES, add_view, clip_scene, lacks_picture, photos_scene
 from ..core.scene.scene import Scene
 from .depth import EXACT, INVERSE, LINEAR, Estimate, depth_input, depths_for, nearest_input
 from .host import PathSocket, SceneSocket, from_comfy_images
@@ -30,7 +30,9 @@ class AddView(io.ComfyNode):
             search_aliases=["lift", "point cloud", "scene", "moge", "depth anything 3", "unproject"],
             inputs=[
                 io.Image.Input("image", tooltip="A photo, a generated picture, or the frames of a clip."),
-                depth_input(tooltip="From Estimate Depth, MoGe or Depth Anything 3, or a depth image of its shape."),
+                depth_input(
+                    lazy=True, tooltip="From Estimate Depth, MoGe or Depth Anything 3, or a depth image of its shape."
+                ),
                 PathSocket.Input("path", tooltip="The image is seen from this path's first camera."),
                 io.Combo.Input(
                     "role",
@@ -69,9 +71,19 @@ class AddView(io.ComfyNode):
         )
 
     @classmethod
+    def check_lazy_status(
+        cls, image: Tensor, path: CameraPath, role: str, scene: Scene | tuple[()] = (), **_: Any
+    ) -> list[str]:
+        """No depth is estimated for a picture that the scene has no room for."""
+        might_be_known = scene and role == "generated" and len(image) == 1
+        return [] if might_be_known and not lacks_picture(scene, path, (image.shape[1], image.shape[2])) else ["depth"]
+
+    @classmethod
     def execute(cls, path: CameraPath, scene: Scene | tuple[()] = (), **inputs: Any) -> io.NodeOutput:
         if not scene:
             check_has_the_photos_subject(cls.hidden, path)
+        elif inputs["depth"] is None:
+            return io.NodeOutput(scene, Scene.of(scene).bound(path))
         scene, bound = lifted(path=path, scene=scene, **inputs)
         asked, found = path.framing, bound.framing
         report = found.inset.report() if asked and asked.inside and found else ""

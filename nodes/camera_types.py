@@ -50,6 +50,7 @@ class WanCamera(io.ComfyNode):
             outputs=[
                 io.WanCameraEmbedding.Output("camera_embedding", tooltip="For WanCameraImageToVideo."),
                 *_size_outputs(),
+                io.Float.Output("fps", tooltip="The path's frame rate."),
             ],
             hidden=[*HIDDEN],
         )
@@ -60,7 +61,7 @@ class WanCamera(io.ComfyNode):
         length = wan_length(length or len(path))
         path = in_room_units(path, translation_scale).resampled(length).fitted((height, width))
         rays = wan_embedding(path, (height, width), progress(length))
-        return io.NodeOutput(rays.to(comfy.model_management.intermediate_device()), width, height, length)
+        return io.NodeOutput(rays.to(comfy.model_management.intermediate_device()), width, height, length, path.fps)
 
 
 class CameraCtrlPoses(io.ComfyNode):

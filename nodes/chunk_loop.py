@@ -1,31 +1,35 @@
-"""Chunk Loop Begin and End."""
+"""Chunk Loop Begin and End, and the check of their chunks."""
 
-import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import comfy.utils
 import torch
-from comfy_api.latest import io
-from server import PromptServer
+from comfy_api.latest import io, ui
+from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
 from ..core.cameras.limits import Limits
+from ..core.errors import DollyLoopError
 from ..core.scene.scene import Scene
 from ..core.smallstep.loop import Loop
-from .expansion import loop_body, repeated
+from ..core.smallstep.survey import survey
+from . import inpaint_loop
+from .expansion import Body, bodies_from, body_until, next_round
 from .framing import framed, framing_inputs, subject_mask_input
-from .host import PathSocket, SceneSocket, from_comfy_image, from_comfy_images, to_comfy_images
+from .graph import Graph, reached
+from .host import PathSocket, SceneSocket, announce, from_comfy_image, from_comfy_images, to_comfy_images
+from .wiring import HIDDEN
 
 LoopSocket = io.Custom("DOLLYLOOP_LOOP")  # a _Running
 _END = "DollyLoopChunkLoopEnd"
+_SCENE_SLOT = 3  # of Begin's outputs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Running:
     loop: Loop
     frames: tuple[Tensor, ...] = ()
-    graph: tuple[str, str, frozenset[str]] | None = None  # the user's own Begin, End and body, which each chunk copies
+    body: Body | None = None
 
 
 def limit_inputs() -> list[io.Input]:
@@ -91,38 +95,55 @@ class ChunkLoopBegin(io.ComfyNode):
                     display_name="view_image",
                     tooltip="For Add View: the whole photo, and later the chunk's first frame.",
                 ),
+                PathSocket.Output(
+                    display_name="view_path",
+                    tooltip="For Add View: the whole shot's cameras, and later the chunk's.",
+                ),
             ],
-            hidden=[io.Hidden.unique_id, io.Hidden.dynprompt],
-            accept_all_inputs=True,  # `running`, which End hands to its copy of this node
+            hidden=[*HIDDEN],
+            accept_all_inputs=True,
         )
 
     @classmethod
     def execute(cls, photo: Tensor, seed: int, running: _Running | None = None, **inputs: Any) -> io.NodeOutput:
-        prompt, begin = cls.hidden.dynprompt, cls.hidden.unique_id
         if running is None:
-            for each in prompt.all_node_ids():  # refuse bad wiring before the first chunk, not after it
-                node = prompt.get_node(each)
-                if node["class_type"] == _END and node["inputs"].get("loop") == [begin, 0]:
-                    loop_body(prompt, begin, each)
             limits = limits_from(inputs)
             running = _Running(
                 Loop.begin(*framed(from_comfy_image(photo, "photo"), cls.hidden, enlarge=True, **inputs), limits, seed)
             )
+            for body in bodies_from(cls.hidden, _END):
+                _check_scene_is_kept(cls.hidden, body, running.loop)
         loop = running.loop
-        _announce(loop, prompt.get_display_node_id(begin))
+        announce(cls.hidden, f"chunk {loop.index + 1} of {len(loop.chunks)}", loop.index, len(loop.chunks))
         first, *pictures = (to_comfy_images(each[None]) for each in (loop.first_frame, loop.opening, loop.to_lift))
         cameras, (height, width) = loop.cameras, loop.size
         return io.NodeOutput(
-            running, first, cameras, loop.scene, loop.chunk_seed, width, height, len(cameras), *pictures
+            running, first, cameras, loop.scene, loop.chunk_seed, width, height, len(cameras), *pictures, loop.lift_path
         )
 
 
-def _announce(loop: Loop, node_id: str) -> None:
-    """The host's own progress counts nodes, whose number keeps growing, and it blames later chunks' errors on End."""
-    text = f"chunk {loop.index + 1} of {len(loop.chunks)}"
-    logging.info("DollyLoop: %s", text)
-    PromptServer.instance.send_progress_text(text, node_id)
-    comfy.utils.ProgressBar(len(loop.chunks)).update_absolute(loop.index + 1)
+def _check_scene_is_kept(hidden: Any, body: Body, loop: Loop) -> None:
+    """A body that adds to a scene must take it from Begin and give it to End, or each chunk would start afresh."""
+    graph = Graph(hidden.dynprompt)
+    adding = ("DollyLoopAddView", inpaint_loop.INPAINT_END)
+    adders = sorted(each for each in body.nodes & reached([body.end], graph.sources) if graph.kinds[each] in adding)
+    if len(loop.chunks) == 1 or not adders:
+        return
+    if "scene" not in graph.inputs[body.end]:
+        last = max(adders, key=lambda each: len(reached([each], graph.sources)))
+        source, target = last, body.end
+    elif not any([body.begin, _SCENE_SLOT] in graph.inputs[each].values() for each in body.nodes):
+        first = min(adders, key=lambda each: len(reached([each], graph.sources)))
+        if graph.kinds[first] == inpaint_loop.INPAINT_END:  # it grows a scene from before the loop, at that scale
+            return
+        source, target = body.begin, first
+    else:
+        return
+    raise DollyLoopError(
+        f"The scene does not get from {graph.name(source)} to {graph.name(target)}, so each of the {len(loop.chunks)} "
+        "chunks would lose the scale and the memory of the last; connect their scene sockets. To forget earlier "
+        "views on purpose, also set Add View's role to replace."
+    )
 
 
 class ChunkLoopEnd(io.ComfyNode):
@@ -138,6 +159,12 @@ class ChunkLoopEnd(io.ComfyNode):
                 LoopSocket.Input("loop", tooltip="Straight from Chunk Loop Begin."),
                 io.Image.Input("frames", tooltip="This chunk's frames, at Begin's width, height and length."),
                 SceneSocket.Input("scene", optional=True, tooltip="The scene that the next chunk starts from."),
+                io.Boolean.Input(
+                    "mend_seams",
+                    default=False,
+                    optional=True,
+                    tooltip="Morph each chunk out of the frame before it, so that nothing jumps. It needs the scene.",
+                ),
             ],
             outputs=[
                 io.Image.Output(display_name="frames", tooltip="The video: one frame for each camera of the path."),
@@ -145,27 +172,53 @@ class ChunkLoopEnd(io.ComfyNode):
                 PathSocket.Output(display_name="path", tooltip="The video's cameras."),
                 SceneSocket.Output(display_name="scene", tooltip="The scene after the last chunk."),
             ],
-            hidden=[io.Hidden.unique_id, io.Hidden.dynprompt],
+            hidden=[*HIDDEN],
             enable_expand=True,
         )
 
     @classmethod
-    def execute(cls, loop: _Running, frames: Tensor, scene: Scene | None = None) -> io.NodeOutput:
-        state, kept = loop.loop.advance(from_comfy_images(frames), scene or Scene())
+    def execute(
+        cls, loop: _Running, frames: Tensor, scene: Scene | None = None, mend_seams: bool = False
+    ) -> io.NodeOutput:
+        pictures = from_comfy_images(frames)
+        if mend_seams:
+            if not scene:
+                raise DollyLoopError("Seams are mended by the scene, but End has none; connect it, or turn that off.")
+            pictures = loop.loop.mended(pictures, scene)
+        state, kept = loop.loop.advance(pictures, scene or Scene())
         video = (*loop.frames, kept)
         if state.done:
             return io.NodeOutput(to_comfy_images(torch.cat(video)), state.path.fps, state.path, state.scene)
-
-        prompt, end = cls.hidden.dynprompt, cls.hidden.unique_id
-        if loop.graph is None:
-            begin = prompt.get_node(end)["inputs"]["loop"][0]
-            loop = replace(loop, graph=(begin, end, frozenset(loop_body(prompt, begin, end))))
-        assert loop.graph is not None
-        begin, end, body = loop.graph
-        # One chunk at a time, since unrolling them all overflows the host's stack; and a prefix that does not grow.
-        graph, copies = repeated(prompt, set(body), f"{end}.{state.index}.")
-        copies[begin].set_input("running", _Running(state, video, loop.graph))
-        return io.NodeOutput(*(copies[end].out(slot) for slot in range(4)), expand=graph.finalize())
+        if (body := loop.body) is None:
+            _check_scene_is_kept(cls.hidden, body := body_until(cls.hidden), state)
+        return next_round(cls.hidden, body, state.index, _Running(state, video, body), outputs=4)
 
 
-NODES = [ChunkLoopBegin, ChunkLoopEnd]
+class CheckChunks(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="DollyLoopCheckChunks",
+            display_name="Check Chunks",
+            category="DollyLoop/small steps",
+            description="Inside a chunk loop, before any sampling: the holes and collisions of the chunks it will run.",
+            search_aliases=["collision", "holes report", "preflight", "check path"],
+            inputs=[
+                LoopSocket.Input("loop", tooltip="From Chunk Loop Begin, which sets the subject, size and limits."),
+                SceneSocket.Input("scene", tooltip="From Add View."),
+            ],
+            outputs=[
+                SceneSocket.Output(display_name="scene", tooltip="The same scene. What takes it waits for the check."),
+                io.String.Output(display_name="report", tooltip="The report as text; Preview Any shows it."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, loop: _Running, scene: Scene) -> io.NodeOutput:
+        if loop.loop.index:  # what shows the first chunk's report keeps it
+            return io.NodeOutput(scene, ExecutionBlocker(None))
+        report = survey(scene, loop.loop.path, loop.loop.chunks).report()
+        return io.NodeOutput(scene, report, ui=ui.PreviewText(report))
+
+
+NODES = [ChunkLoopBegin, ChunkLoopEnd, CheckChunks, *inpaint_loop.NODES]

@@ -1,14 +1,16 @@
 """What all nodes share: socket types, image layouts, progress and memory management."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import comfy.model_management
 import comfy.model_patcher
 import comfy.utils
 import torch
 from comfy_api.latest import io
+from server import PromptServer
 from torch import Tensor
 
 from ..core.errors import DollyLoopError, memory_advice
@@ -49,6 +51,14 @@ def progress(total: int) -> Callable[[], None]:
         bar.update(1)
 
     return step
+
+
+def announce(hidden: Any, text: str, done: int, total: int) -> None:
+    """Show a loop's round on its Begin. The host's own progress counts nodes, whose number keeps growing, and it blames
+    later rounds' errors on End."""
+    logging.info("DollyLoop: %s", text)
+    PromptServer.instance.send_progress_text(text, hidden.dynprompt.get_display_node_id(hidden.unique_id))
+    comfy.utils.ProgressBar(total).update_absolute(done + 1)
 
 
 @contextmanager

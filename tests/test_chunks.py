@@ -1,16 +1,20 @@
 """The chunk plan, the loop's state, and both recipes with stand-ins for the networks."""
 
+from unittest import mock
+
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dollyloop.core import DollyLoopError, Limits, parse_moves, plan_chunks, warp
+from dollyloop.core import Depth, DollyLoopError, Limits, parse_moves, plan_chunks, start_scene, warp
 from dollyloop.core.cameras.geometry import invert, rotation_angle
+from dollyloop.core.filters import blur
 from dollyloop.core.metrics import color_difference, sharpness
 from dollyloop.core.smallstep.loop import Loop
+from dollyloop.core.smallstep.refine import Networks, refined_chunk
 from support.raycast import Room, psnr
-from support.stand_ins import flicker, run_in_room, steps
+from support.stand_ins import flicker, run_in_room, seams, soften, steps
 
 SIZE = (120, 160)
 
@@ -45,11 +49,26 @@ def test_a_plan_holds_every_frame_once_within_its_limits(text, frames, length, d
     path = parse_moves(text, frames)
     chunks = plan_chunks(path, Limits(length, degrees))
     assert [0, *(time for chunk in chunks for time in chunk.times[chunk.kept].tolist())] == list(range(frames))
+    assert len(chunks) == len(plan_chunks(path, Limits(length, degrees), balanced=False))
     assert [chunk.times[0] for chunk in chunks[1:]] == [chunk.times[-1] for chunk in chunks[:-1]]
     for chunk in chunks:
         poses = path.at(chunk.times).world_from_camera
         assert len(poses) == length
         assert rotation_angle((invert(poses[0]) @ poses)[:, :3, :3]).rad2deg().max() <= degrees * 1.002
+
+
+@pytest.mark.parametrize(
+    ("text", "frames", "limits", "even", "full"),
+    [
+        ("orbit left 30", 90, Limits(81, 45), [44, 45], [80, 9]),
+        ("hold", 41, Limits(), [10] * 4, [13, 13, 13, 1]),
+        ("orbit left 16", 9, Limits(), [4, 4], [7, 1]),
+    ],
+)
+def test_chunks_share_the_path_evenly(text, frames, limits, even, full):
+    for balanced, expected in ((True, even), (False, full)):
+        chunks = plan_chunks(parse_moves(text, frames), limits, balanced=balanced)
+        assert [len(chunk.kept) for chunk in chunks] == expected
 
 
 def test_the_loop_returns_the_frames_asked_for_and_each_chunk_has_its_own_seed():
@@ -90,6 +109,33 @@ def test_a_return_finds_the_photo_and_its_holes_do_not_flicker():
     assert flicker(ours.frames, path, depths, filled) <= flicker(paper.frames, path, depths, filled) / 4
 
 
+def test_the_seams_that_a_refiner_makes_are_mended_round_a_loop_too():
+    size, room = (96, 128), Room(detail=1.5)
+    path = parse_moves("orbit left 14, loop", 26).fitted(size)
+    truth, depths = room.render(path, size)
+    with mock.patch.object(Loop, "mended", lambda self, frames, scene: frames):
+        raw = run_in_room("dollyloop", room, path, size, knows_the_room=True)
+    mended = run_in_room("dollyloop", room, path, size, knows_the_room=True)
+    (raw_seams, ordinary), (mended_seams, between) = (seams(run, path, depths) for run in (raw, mended))
+    assert len(raw_seams) == 3 and raw_seams.min() > 4 * ordinary.median()
+    assert mended_seams.max() < 1.5 * ordinary.median() and between.max() < 1.2 * ordinary.max()
+    assert psnr(mended.frames, truth) > psnr(raw.frames, truth)
+
+
+def test_a_wide_move_keeps_its_whole_relief_though_each_chunk_is_small():
+    posts = [((x / 2, -1.0, 2.0 + x % 3), (x / 2 + 0.2, 1.5, 2.2 + x % 3)) for x in range(-4, 4)]  # clutter, in blurred depth
+    photo = Room(boxes=posts).view(parse_moves("hold").fitted(SIZE), SIZE)
+    depth, loop = Depth(blur(photo.depth, 2)), Loop.begin(photo.image, parse_moves("orbit left 60", 53))
+
+    def depth_of(image):
+        return depth if image is photo.image else Depth(torch.ones(image.shape[1:]))
+
+    _, scene = refined_chunk(loop, Networks(depth_of, lambda image, *_: image, soften))
+    whole, small = (start_scene(photo.image, depth, each)[0][0].depth for each in (loop.path, loop.cameras))
+    assert torch.equal(scene[0].depth, whole)
+    assert (whole / small - 1).abs().max() > 0.05
+
+
 def test_colour_and_sharpness_hold_for_105_frames():
     _, truth, _, (ours, paper) = both("orbit left 120", 105, knows_the_room=True)
     assert color_difference(ours.frames[-1], truth[-1]) <= color_difference(paper.frames[-1], truth[-1]) / 2
@@ -100,7 +146,7 @@ def test_colour_and_sharpness_hold_for_105_frames():
 @pytest.mark.parametrize("text", ["zoom out 1.6", "dolly zoom in 0.3", "pedestal up 0.2 + tilt down 10"])
 def test_inpainted_views_land_where_they_were_made(text):
     path = parse_moves(text, 27).fitted(SIZE)
-    run = run_in_room("dollyloop", Room(detail=0.5), path, SIZE, knows_the_room=True)
+    run = run_in_room("dollyloop", Room(detail=0.5), path, SIZE, knows_the_room=True, refiner=soften)
     assert min(map(psnr, run.frames, Room(detail=0.5).render(path, SIZE)[0])) > 27
 
 

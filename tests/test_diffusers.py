@@ -8,7 +8,6 @@ import torch
 from dollyloop.core import DollyLoopError, parse_moves
 from dollyloop.core.models.inpaint import load_inpainter
 from dollyloop.core.models.svd import EpipolarProcessor, SvdRefiner, load_svd
-from dollyloop.core.seeds import keyed_generator
 from support.raycast import Room
 from support.tiny_hub import save_inpainter, save_svd
 
@@ -37,7 +36,9 @@ def test_svd_starts_from_the_papers_noise_level_and_conditioning(svd):
     assert time_ids.flatten().tolist() == pytest.approx([6, 115, 0.02] * 2)
     with torch.no_grad():
         clean, condition = (vae.encode(each * 2 - 1).latent_dist.mode() for each in (FRAMES, first[None]))
-    noisy = clean * vae.config.scaling_factor + sigma * torch.randn(clean.shape, generator=keyed_generator(5, "svd"))
+    noisy = clean * vae.config.scaling_factor + sigma * torch.randn(
+        clean.shape, generator=torch.Generator().manual_seed(5)
+    )
     assert torch.allclose(inputs[:, :, :4], noisy / (sigma**2 + 1) ** 0.5, atol=1e-4)
     assert torch.allclose(inputs[1, :, 4:], condition, atol=1e-5)
     assert not inputs[0, :, 4:].any() and not embeddings[0].any() and embeddings[1].any()

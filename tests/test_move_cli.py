@@ -100,6 +100,12 @@ def test_check_only_reports(move, tmp_path, capsys):
     assert "The camera enters a surface" in capsys.readouterr().out and not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(("options", "frames"), [([], "0 to 17"), (["--refine", "svd"], "0 to 9")])
+def test_check_reports_the_chunks_that_will_run(move, capsys, options, frames):
+    assert move("--check", "--frames", 28, "--size", "64x64", *options, path="orbit left 31") == 0
+    assert capsys.readouterr().out.startswith(f"Chunk 1 of {3 if options else 2}, frames {frames}:")
+
+
 def test_a_dataset_is_written_beside_the_video(move, tmp_path):
     import pycolmap
 

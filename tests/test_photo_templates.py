@@ -9,7 +9,7 @@ from dollyloop.core import parse_moves, score_video
 from support.comfy import ComfyError, api_twin, node, nodes_of
 from support.every_node import sample_photo
 from support.motion import COFFEE, DEFAULT_FOCAL, assert_pans_right, travel
-from support.nodes import edit, ours, path_node, tiny_template, without_networks
+from support.nodes import edit, key_of, ours, path_node, tiny_template, without_networks
 from support.raycast import psnr
 
 pytestmark = pytest.mark.usefixtures("tiny_models")
@@ -89,7 +89,7 @@ def test_the_seed_decides_the_svd_video(comfy):
         prompt = small(comfy, "SVD", frames=3, degrees=10, length=3, seed=seed)
         edit(prompt, "LoadImage", image=comfy.put_input(name, COFFEE))  # a new name defeats the cache
         edit(prompt, "SplitSigmas", step=22)
-        return comfy.run(prompt).video()
+        return comfy.values([key_of(prompt, "DollyLoopChunkLoopEnd"), 0], within=prompt)[0]  # H.264 is not repeatable
 
     assert torch.equal(video(1, "a.jpg"), video(1, "b.jpg")) and not torch.equal(video(1, "a.jpg"), video(2, "b.jpg"))
 
@@ -103,6 +103,12 @@ def test_wan_vace_gets_the_warp_and_its_mask_in_each_chunk(comfy):
     assert len(calls) == 2 * 2 and calls[0]["x"].shape[1:] == (16, 3, 8, 8)
     holes = calls[0]["vace_context"][0, 0, 32:].mean((0, 2, 3))
     assert holes[0] < holes[-1] < 0.9
+
+
+def test_wan_fun_camera_keeps_the_paths_frame_rate(comfy):
+    prompt = small(comfy, "Wan Fun Camera", frames=5, degrees=10)
+    edit(prompt, "DollyLoopCameraPath", fps=12.5)
+    assert comfy.values(nodes_of(prompt, "CreateVideo")[0]["inputs"]["fps"], within=prompt) == [12.5]
 
 
 def test_wan_fun_camera_gets_our_path(comfy):

@@ -240,6 +240,22 @@ def test_a_wire_that_leaves_the_loop_is_refused_before_the_first_chunk(comfy):
     assert refused.value.node_type == "DollyLoopChunkLoopBegin"
 
 
+@pytest.mark.parametrize("loose", ["Begin", "End", "End, with Begin from the cache"])
+def test_a_loop_that_would_lose_its_scene_is_refused(comfy, loose):
+    begin, view, warped = draft_loop(comfy, 20, seed=len(loose))
+    if "cache" in loose:
+        comfy.value(begin[1])
+    if loose == "Begin":
+        del view.inputs["scene"]
+    end = ours(comfy, "ChunkLoopEnd", loop=begin, frames=warped, **({"scene": view} if loose == "Begin" else {}))
+    source, target = (begin, view) if loose == "Begin" else (view, end)
+    with pytest.raises(ComfyError, match=rf"from \S+ \(#{source.id}\) to \S+ \(#{target.id}\)") as refused:
+        comfy.value(end)
+    assert refused.value.node_type.endswith("End" if "cache" in loose else "Begin")
+    begin.inputs["length"] = 20  # one chunk has nothing to lose
+    assert len(comfy.value(end)) == 20
+
+
 def test_a_chunk_of_the_wrong_size_or_a_batch_of_photos_is_refused(comfy):
     begin, view, warped = draft_loop(comfy, 20)
     with pytest.raises(ComfyError, match=r"Chunk 1 came back as 13 frames .* length from Chunk Loop Begin"):

@@ -73,8 +73,7 @@ def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, comfy, tiny_mod
     }""")
     assert page.evaluate("app.graph.nodes.length") == 3
     prompt = frontend.prompt()
-    # The template's check lies before its loop, and only gives the path its subject.
-    edit(twin, "DollyLoopChunkLoopBegin", subject_x=0.25, path=[key_of(twin, "DollyLoopCameraPath"), 0])
+    edit(twin, "DollyLoopChunkLoopBegin", subject_x=0.25)
     assert tree(prompt, key_of(prompt, END)) == tree(twin, key_of(twin, END))
 
     prompt = with_tiny_models(prompt, name)

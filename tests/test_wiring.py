@@ -7,7 +7,7 @@ import torch
 
 from dollyloop.core import load_path, parse_moves
 from support.comfy import ComfyError, node
-from support.nodes import edit, key_of, ours, path_node, tiny_template, without_networks
+from support.nodes import ours, path_node
 from support.plain_dfot import save_checkpoint
 from support.raycast import Room
 
@@ -138,14 +138,3 @@ def test_a_sampler_keeps_the_subject_and_gives_the_lens_of_its_photos(comfy, pho
         refused(comfy, ours(comfy, "ScoreVideo", frames=plain, path=move), plain)
         reshot = ours(comfy, "AddView", image=plain, depth=comfy.constant(torch.ones(3, 16, 16)), path=move)
         comfy.run(ours(comfy, "SaveCameraPath", path=plain[2]), node("TestProbe", value=reshot[1]))
-
-
-@pytest.mark.parametrize("name", ["SVD", "Wan VACE"])
-def test_a_loop_template_checks_and_renders_one_subject(comfy, tiny_models, name):
-    prompt = without_networks(tiny_template(name))
-    edit(prompt, "DollyLoopCameraPath", frames=2, move__degrees=5)
-    edit(prompt, "DollyLoopFramePhoto", width=64, **OFF_CENTRE)
-    edit(prompt, "DollyLoopChunkLoopBegin", width=64, height=64, length=5)
-    sockets = [key_of(prompt, "DollyLoopCheckPath"), 1], [key_of(prompt, "DollyLoopChunkLoopEnd"), 2]
-    checked, rendered = comfy.values(*sockets, within=prompt)
-    assert checked["framing"]["subject"] == rendered["framing"]["subject"] == [0.2, 0.3]

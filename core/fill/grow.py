@@ -1,7 +1,8 @@
 """Growing a scene along a path: look from where most is unknown, have it filled, and keep the fill."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import torch
@@ -15,7 +16,7 @@ from ..filters import dilate, within
 from ..scene.patching import overlap_for, with_patch
 from ..scene.scene import Scene
 from ..scene.view import View
-from ..scene.warp import warp, warp_batches
+from ..scene.warp import Warp, warp, warp_batches
 from ..seeds import keyed_seed
 from .plate import plates, under_outlines
 
@@ -35,11 +36,59 @@ class Filler(Protocol):
 
 
 class Growth(NamedTuple):
-    """How eagerly a scene is grown, which depends on what its filler costs."""
+    """How eagerly a scene is grown, and in what pictures, which both depend on its filler."""
 
     worth: tuple[float, ...]  # the unknown share of a frame that earns a first fill in each stretch, a second...
     overscan: float = 0.0  # how much wider than the frame to fill on each side, for the frames nearby
     plate: bool = False  # first fill what a lone photo's outlines hide, in its own picture, where it is sharpest
+    most_pixels: float = math.inf  # larger frames are filled at about this area
+    multiple: int = 1  # a picture is widened until this divides its sides
+
+
+class Gap(NamedTuple):
+    """One view with holes. `image`, `holes`, `depth` and `seed` are what a `Filler` takes."""
+
+    image: Tensor
+    holes: Tensor
+    depth: Tensor
+    seed: int
+    camera: CameraPath
+    seen: Warp
+
+
+@dataclass(frozen=True, eq=False)
+class Growing:
+    """A scene on its way along a path. `grow` and ComfyUI's inpaint loop both step through it."""
+
+    scene: Scene
+    path: CameraPath
+    growth: Growth
+    seed: int
+    stretch: int = 0
+    attempt: int = 0
+    gap: Gap | None = None  # the next to fill; None when the scene is grown
+
+    @classmethod
+    def begin(cls, views: Sequence[View], path: CameraPath, growth: Growth, seed: int) -> "Growing":
+        scene = still_scene(views)
+        return cls(scene, scene.bound(path), growth, seed)._at_next_gap()
+
+    def filled(self, image: Tensor, depth: Tensor) -> "Growing":
+        """The next state, given what a filler made of the `gap`."""
+        assert self.gap is not None
+        scene = with_patch(self.scene, self.gap.camera, image, depth, self.gap.seen)
+        return replace(self, scene=scene, attempt=self.attempt + 1)._at_next_gap()
+
+    def _at_next_gap(self) -> "Growing":
+        runs, attempt = stretches(self.path), self.attempt
+        for stretch in range(self.stretch, len(runs)):
+            if attempt < len(self.growth.worth):
+                camera, share = farthest_view(self.scene, self.path[runs[stretch]])
+                if share >= self.growth.worth[attempt]:
+                    gap = gap_at(self.scene, camera, self.growth, keyed_seed(self.seed, "fill", stretch, attempt))
+                    return replace(self, stretch=stretch, attempt=attempt, gap=gap)
+            attempt = 0
+        return replace(self, stretch=len(runs), attempt=0, gap=None)
 
 
 def grow(
@@ -51,21 +100,24 @@ def grow(
     seed: int = 0,
     on_stretch: Callable[[], object] | None = None,
 ) -> Scene:
-    """The scene with patches for what `path` uncovers. `on_stretch` is called after each of its `stretches`."""
+    """The scene with patches for what `path` uncovers. `on_stretch` is called once for each of its `stretches`."""
+    scene = still_scene(views)
+    if growth.plate and len(scene) == 1:
+        scene = _with_plates(scene, scene.bound(path), filler, seed)
+    growing, reported = Growing.begin(scene, path, growth, seed), 0
+    while True:
+        for _ in range(reported, growing.stretch):
+            if on_stretch:
+                on_stretch()
+        if (gap := growing.gap) is None:
+            return growing.scene
+        reported, growing = growing.stretch, growing.filled(*filler(gap.image, gap.holes, gap.depth, gap.seed))
+
+
+def still_scene(views: Sequence[View]) -> Scene:
     scene = Scene.of(views)
     if scene.is_clip:
         raise DollyLoopError("The scene is a clip, whose holes change with every frame; connect it to Splat Warp.")
-    path = scene.bound(path)
-    if growth.plate and len(scene) == 1:
-        scene = _with_plates(scene, path, filler, seed)
-    for index, frames in enumerate(stretches(path)):
-        for attempt, worth in enumerate(growth.worth):
-            camera, share = farthest_view(scene, path[frames])
-            if share < worth:
-                break
-            scene = _filled(scene, camera, filler, growth.overscan, keyed_seed(seed, "fill", index, attempt))
-        if on_stretch:
-            on_stretch()
     return scene
 
 
@@ -100,17 +152,24 @@ def _with_plates(scene: Scene, path: CameraPath, filler: Filler, seed: int) -> S
     return scene
 
 
-def _filled(scene: Scene, camera: CameraPath, filler: Filler, overscan: float, seed: int) -> Scene:
-    assert camera.framing is not None
-    height, width = camera.framing.size
-    size = (height + 2 * round(height * overscan), width + 2 * round(width * overscan))
-    x, y = width / size[1], height / size[0]
-    wider = torch.tensor([[x, 0, (1 - x) / 2], [0, y, (1 - y) / 2], [0, 0, 1]])
-    camera = replace(camera, intrinsics=wider @ camera.intrinsics, framing=replace(camera.framing, size=size))
+def gap_at(scene: Scene, camera: CameraPath, growth: Growth, seed: int) -> Gap:
+    camera = _filling_camera(camera, growth)
     seen = warp(scene, camera)
     # The holes reach under the outlines around them, where the guess is again the surface behind.
-    overlap = overlap_for(size)
+    overlap = overlap_for(camera.frame_size)
     holes = dilate(~seen.visible[0], overlap)
     behind = dilate(seen.depth[0].masked_fill(seen.visible[0], 0), overlap).maximum(seen.depth[0])
-    depth = behind.where(holes & seen.visible[0], seen.depth[0])
-    return with_patch(scene, camera, *filler(seen.image[0], holes, depth, seed), seen)
+    return Gap(seen.image[0], holes, behind.where(holes & seen.visible[0], seen.depth[0]), seed, camera, seen)
+
+
+def _filling_camera(camera: CameraPath, growth: Growth) -> CameraPath:
+    """The same camera with a picture that suits the filler. It shows the whole frame, and pixels stay square."""
+    assert camera.framing is not None
+    scale = min(math.sqrt(growth.most_pixels / math.prod(camera.frame_size)), 1)
+    inner = [side * scale for side in camera.frame_size]
+    height, width = (
+        math.ceil((side + 2 * round(side * growth.overscan)) / growth.multiple) * growth.multiple for side in inner
+    )
+    x, y = inner[1] / width, inner[0] / height
+    wider = torch.tensor([[x, 0, (1 - x) / 2], [0, y, (1 - y) / 2], [0, 0, 1]])
+    return replace(camera, intrinsics=wider @ camera.intrinsics, framing=replace(camera.framing, size=(height, width)))

@@ -5,9 +5,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..arrays import sample
 from ..cameras.geometry import pixel_centres
 from .appearance import lab
-from .flow import Pair, inside, sample
+from .flow import Pair, inside
 
 _LEAST_OVERLAP = 0.05
 

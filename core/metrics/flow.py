@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from ..arrays import optical_flow, pixel_places, sample
 from ..cameras.geometry import fundamental_matrix, invert
 from ..cameras.path import CameraPath
 
@@ -25,7 +26,7 @@ class Pair:
 
     @cached_property
     def pixels(self) -> np.ndarray:  # (h, w, 2): x, y
-        return np.indices(self.a.shape[:2], np.float32)[::-1].transpose(1, 2, 0).copy()
+        return pixel_places(self.a.shape)
 
     @cached_property
     def lenses(self) -> np.ndarray:  # (2, 3, 3), in pixels
@@ -73,12 +74,6 @@ class Pair:
         return (self.forward - off[..., None] * lines[..., :2]).astype(np.float32)
 
 
-def sample(image: np.ndarray, places: np.ndarray) -> np.ndarray:
-    import cv2
-
-    return cv2.remap(image, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-
-
 def inside(places: np.ndarray) -> np.ndarray:  # (h, w, 2) -> (h, w)
     x, y = places[..., 0], places[..., 1]
     return (x >= -0.5) & (x <= places.shape[1] - 0.5) & (y >= -0.5) & (y <= places.shape[0] - 0.5)
@@ -88,15 +83,14 @@ def _follow(a: np.ndarray, b: np.ndarray, pixels: np.ndarray, turn: np.ndarray) 
     """DIS flow. It loses fast pans, so it also tries from the commanded turn; the pictures decide between the two."""
     import cv2
 
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     a, b = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (a, b))
-    found = pixels + flow.calc(a, b, None)  # type: ignore[call-overload]
+    found = pixels + optical_flow(a, b)
     turned = _mapped(pixels, turn)
     shared = inside(turned)
     if not shared.any() or np.abs(turned - pixels)[shared].mean() * 2 < _FAR:
         return found
     ahead = np.where(shared, sample(b, turned), a)
-    other = _mapped(pixels + flow.calc(a, ahead, None), turn)  # type: ignore[call-overload]
+    other = _mapped(pixels + optical_flow(a, ahead), turn)
     return min(found, other, key=lambda places: cv2.absdiff(sample(b, places), a)[shared].mean())
 
 

@@ -6,14 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..seeds import keyed_generator
+from ..seeds import plain_generator
 from .hub import load_pipeline
 
 DEFAULT_INPAINTER = "stable-diffusion-v1-5/stable-diffusion-inpainting"
 # CamTrol++'s. Guidance pushes from one towards the other, so two equal prompts would turn it off.
 DEFAULT_PROMPT = "consistent coherent background scene outpainting"
 DEFAULT_NEGATIVE_PROMPT = "blurry, low quality, distorted, artifacts"
-STEPS = 25
+STEPS, GUIDANCE = 25, 7.5
 
 
 class Inpainter:
@@ -39,7 +39,8 @@ class Inpainter:
                 height=image.shape[1],
                 width=image.shape[2],
                 num_inference_steps=STEPS,
-                generator=keyed_generator(seed, "inpaint"),
+                guidance_scale=GUIDANCE,
+                generator=plain_generator(seed),
                 output_type="pt",
                 callback_on_step_end=stepped,
             )
@@ -55,6 +56,10 @@ def load_inpainter(
     # The safety checker answers a false alarm with a black picture, which every later frame would be warped from.
     without_checker = {"safety_checker": None, "requires_safety_checker": False}
     pipeline = load_pipeline("StableDiffusionInpaintPipeline", "inpainting model", name, device, **without_checker)
+    from diffusers import EulerDiscreteScheduler
+
+    # As ComfyUI's `euler` on its `simple` schedule.
+    pipeline.scheduler = EulerDiscreteScheduler.from_config(pipeline.scheduler.config, timestep_spacing="trailing")
     return Inpainter(
         pipeline,
         DEFAULT_PROMPT if prompt is None else prompt,

@@ -12,15 +12,17 @@ from ..cameras.geometry import Size
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
 from ..filters import resize
-from ..seeds import keyed_generator
+from ..seeds import plain_generator
 from ..smallstep.epipolar import DEFAULT_ALPHA, EpipolarAttention
 from .hub import load_pipeline
 
 DEFAULT_SVD = "stabilityai/stable-video-diffusion-img2vid"
 SIZE_MULTIPLE = 64
 STEPS, FIRST_STEP = 25, 11  # of a Karras schedule; the warp enters at sigma 23.468
-_TIME_IDS = (6.0, 115.0, 0.02)  # fps_id, motion bucket, and a cond_aug that adds no noise to the first frame
-_GUIDANCE = (1.0, 2.5)  # from the first frame to the last
+SIGMA_MAX, SIGMA_MIN, RHO = 700, 0.002, 7
+FPS_ID, MOTION_BUCKET = 6, 115
+_COND_AUG = 0.02  # what the network is told; no noise is added to the first frame
+GUIDANCE = (1.0, 2.5)  # from the first frame to the last
 _DECODED_AT_ONCE = 7
 
 
@@ -59,7 +61,7 @@ class SvdRefiner:
     def __call__(self, frames: Tensor, first: Tensor, path: CameraPath, seed: int) -> Tensor:
         vae = self.pipeline.vae
         clean = torch.cat([self._encoded(frame) for frame in frames]) * vae.config.scaling_factor
-        noise = torch.randn(clean.shape, generator=keyed_generator(seed, "svd")).to(clean)
+        noise = torch.randn(clean.shape, generator=plain_generator(seed)).to(clean)
         ordinary, size = self._layer.processor, (clean.shape[2], clean.shape[3])
         self._layer.set_processor(EpipolarProcessor(EpipolarAttention(path, alpha=self.alpha), size))
         try:
@@ -82,12 +84,15 @@ class SvdRefiner:
     def _denoised(self, clean: Tensor, noise: Tensor, first: Tensor) -> Tensor:
         """Euler steps on Karras et al.'s schedule, with their preconditioning for a v-predicting network."""
         unet = self.pipeline.unet
-        sigmas = [*(torch.linspace(700 ** (1 / 7), 0.002 ** (1 / 7), STEPS) ** 7).tolist()[FIRST_STEP:], 0.0]
+        sigmas = [
+            *(torch.linspace(SIGMA_MAX ** (1 / RHO), SIGMA_MIN ** (1 / RHO), STEPS) ** RHO).tolist()[FIRST_STEP:],
+            0,
+        ]
         # The first frame's latent is not scaled, unlike the sample's. The unguided branch gets zeros.
         condition, embedding = self._encoded(first).expand_as(clean)[None], self._embedded(first)
         conditions, embeddings = (torch.cat([torch.zeros_like(each), each]) for each in (condition, embedding))
-        time_ids = torch.tensor([_TIME_IDS] * 2).to(clean.device, unet.dtype)
-        guidance = torch.linspace(*_GUIDANCE, len(clean)).to(clean)[:, None, None, None]
+        time_ids = torch.tensor([(FPS_ID, MOTION_BUCKET, _COND_AUG)] * 2).to(clean.device, unet.dtype)
+        guidance = torch.linspace(*GUIDANCE, len(clean)).to(clean)[:, None, None, None]
         x = clean + sigmas[0] * noise
         for sigma, following in itertools.pairwise(sigmas):
             scale = (sigma**2 + 1) ** -0.5

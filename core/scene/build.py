@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..bars import cropped
 from ..cameras.binding import lens_for, picture_lens, tightened
-from ..cameras.geometry import invert
+from ..cameras.geometry import Size, invert
 from ..cameras.path import CameraPath
 from ..depth.alignment import aligned, continued, matched
 from ..depth.sources import Depth
@@ -109,11 +109,11 @@ def add_view(
         raise DollyLoopError("The scene is a clip, which takes no further view; disconnect the scene input.")
     depth.check_fits(size)
     path = scene.bound(path)
-    camera = replace(path[0], intrinsics=picture_lens(path, size)[None])
+    camera = _picture_camera(path, size)
     seen = warp(scene, camera, size=size, device=image.device)
     known, shared = seen.depth[0], seen.visible[0]
     if role == "generated":
-        if shared.float().mean() > 1 - _WORTH_KEEPING:
+        if not _has_room(shared):
             return scene, path
         return with_patch(scene, camera, image, continued(depth, image, known, shared, rescale=rescale), seen), path
     own = 1 / matched(depth, image, known, shared, rescale=rescale)
@@ -121,3 +121,17 @@ def add_view(
     if role == "photo":
         return scene.with_view(view), path
     return replace(scene, views=(replace(view, generation=scene.next_generation),)), path
+
+
+def lacks_picture(views: Sequence[View], path: CameraPath, size: Size) -> bool:
+    """Whether `add_view` would keep any of a generated picture of this size. If not, its depth is not needed."""
+    scene = Scene.of(views)
+    return scene.is_clip or _has_room(warp(scene, _picture_camera(scene.bound(path), size), size=size).visible)
+
+
+def _picture_camera(path: CameraPath, size: Size) -> CameraPath:
+    return replace(path[0], intrinsics=picture_lens(path, size)[None])
+
+
+def _has_room(visible: Tensor) -> bool:
+    return bool(visible.float().mean() <= 1 - _WORTH_KEEPING)

@@ -1,6 +1,7 @@
 """Cutting a path into chunks that are short in both time and motion."""
 
 import math
+from itertools import accumulate, pairwise, takewhile
 from typing import NamedTuple
 
 import torch
@@ -27,8 +28,11 @@ class Chunk(NamedTuple):
         return range(math.floor(self.times[0]), math.ceil(self.times[-1]) + 1)
 
 
-def plan_chunks(path: CameraPath, limits: Limits | None = None) -> tuple[Chunk, ...]:
-    """Chunks of exactly `limits.length` cameras, each starting where the last ended, that hold every frame once."""
+def plan_chunks(path: CameraPath, limits: Limits | None = None, *, balanced: bool = True) -> tuple[Chunk, ...]:
+    """Chunks of exactly `limits.length` cameras, each starting where the last ended, that hold every frame once.
+
+    They are as few as the limits allow. They share the path evenly, or unless `balanced` each takes all that it can.
+    """
     limits = limits or Limits()
     costs = motion_costs(path, limits).tolist()
     check_range("number of chunks that this path needs", math.ceil(sum(costs)), 0, MAX_FRAMES)
@@ -36,16 +40,39 @@ def plan_chunks(path: CameraPath, limits: Limits | None = None) -> tuple[Chunk, 
     for frame, cost in enumerate(costs):
         parts = max(math.ceil(cost / _TOLERANCE), 1)
         steps += [(frame + (part + 1) / parts, cost / parts) for part in range(parts)]
+    steps = steps or [(0.0, 0.0)]
 
-    chunks, start, load = [], 0.0, 0.0
-    taken: list[tuple[float, float]] = []
-    for end, cost in steps:
-        if taken and (load + cost > _TOLERANCE or len(taken) == limits.length - 1):
-            chunks.append(_padded(start, taken, limits.length))
-            start, load, taken = taken[-1][0], 0.0, []
-        taken.append((end, cost))
-        load += cost
-    return (*chunks, _padded(start, taken or [(0.0, 0.0)], limits.length))
+    edges = (_even_edges if balanced else _full_edges)([cost for _, cost in steps], limits.length - 1)
+    return tuple(
+        _padded(steps[first - 1][0] if first else 0.0, steps[first:stop], limits.length)
+        for first, stop in pairwise(edges)
+    )
+
+
+def _furthest(costs: list[float], first: int, most: int) -> int:
+    """Where a chunk that starts at step `first` must stop, with at most `most` steps."""
+    return first + sum(1 for _ in takewhile(lambda load: load <= _TOLERANCE, accumulate(costs[first : first + most])))
+
+
+def _full_edges(costs: list[float], most: int) -> list[int]:
+    edges = [0]
+    while edges[-1] < len(costs):
+        edges.append(max(_furthest(costs, edges[-1], most), edges[-1] + 1))
+    return edges
+
+
+def _even_edges(costs: list[float], most: int) -> list[int]:
+    """Each chunk takes its share of what is left, in frames or in motion, as long as the rest still fits."""
+    earliest = [len(costs) - edge for edge in reversed(_full_edges(costs[::-1], most))]
+    taken = [0.0, *accumulate(max(cost, 1 / most) for cost in costs)]
+    edges = [0]
+    for index, least in enumerate(earliest[1:]):
+        first, chunks_left = edges[-1], len(earliest) - 1 - index
+        fair = taken[first] + (taken[-1] - taken[first]) / chunks_left
+        least = max(least, first + 1)
+        stops = range(least, max(_furthest(costs, first, most), least) + 1)
+        edges.append(min(stops, key=lambda stop: abs(taken[stop] - fair)))
+    return edges
 
 
 def _padded(start: float, steps: list[tuple[float, float]], length: int) -> Chunk:

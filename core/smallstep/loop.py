@@ -14,8 +14,10 @@ from ..errors import DollyLoopError
 from ..filters import size_of
 from ..scene.framing import first_frame
 from ..scene.scene import Scene
+from ..scene.warp import warp
 from ..seeds import keyed_seed
 from .chunks import Chunk, plan_chunks
+from .seams import eased_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,11 @@ class Loop:
         return self.first_frame if self.index else self.photo
 
     @property
+    def lift_path(self) -> CameraPath:
+        """The path for that picture. The photo's is the whole shot, since the size of the move decides its relief."""
+        return self.cameras if self.index else self.path
+
+    @property
     def done(self) -> bool:
         return self.index == len(self.chunks)
 
@@ -58,8 +65,26 @@ class Loop:
     def chunk_seed(self) -> int:
         return keyed_seed(self.seed, "chunk", self.index)
 
+    def mended(self, frames: Tensor, scene: Scene) -> Tensor:
+        """The current chunk's frames with no jump from the frame before, nor at the end of a loop to the photo."""
+        cameras = scene.bound(self.cameras)
+        frames = eased_from(self.first_frame, self._checked(frames), scene, cameras)
+        if self.path.closure is None or self.index < len(self.chunks) - 1:
+            return frames
+        backwards = cameras[torch.arange(len(cameras)).flip(0)]
+        return eased_from(warp(scene, backwards[0]).image[0], frames.flip(0), scene, backwards).flip(0)
+
     def advance(self, frames: Tensor, scene: Scene) -> tuple["Loop", Tensor]:
         """Take the current chunk's frames. Returns the next state, and the frames that the video gains."""
+        frames = self._checked(frames)
+        path, kept = self.path, frames[self.chunks[self.index].kept]
+        if self.index == 0:
+            # A geometry model in the first chunk may have found the photo's lens. From here on it is settled.
+            path = scene.bound(path) if scene else path.final()
+            kept = torch.cat([self.opening[None], kept])
+        return replace(self, path=path, first_frame=frames[-1].clone(), scene=scene, index=self.index + 1), kept
+
+    def _checked(self, frames: Tensor) -> Tensor:
         chunk = self.chunks[self.index]
         if frames.shape != (len(chunk.times), 3, *self.size):
             raise DollyLoopError(
@@ -71,10 +96,4 @@ class Loop:
             raise DollyLoopError(
                 f"Chunk {self.index + 1} came back with NaN or infinite pixels; run the VAE or model in float32."
             )
-        frames = frames.to(self.photo)
-        path, kept = self.path, frames[chunk.kept]
-        if self.index == 0:
-            # A geometry model in the first chunk may have found the photo's lens. From here on it is settled.
-            path = scene.bound(path) if scene else path.final()
-            kept = torch.cat([self.opening[None], kept])
-        return replace(self, path=path, first_frame=frames[-1].clone(), scene=scene, index=self.index + 1), kept
+        return frames.to(self.photo)

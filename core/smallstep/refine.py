@@ -8,9 +8,9 @@ from torch import Tensor
 
 from ..cameras.path import CameraPath
 from ..depth.sources import Depth
-from ..fill.grow import grow, unknown_shares
+from ..fill.grow import grow
 from ..fill.inpainting import INPAINTED, Inpainting
-from ..scene.build import add_view
+from ..scene.build import add_view, lacks_picture
 from ..scene.color import anchor_color, anchor_to_draft
 from ..scene.scene import Scene
 from ..scene.warp import warp
@@ -30,22 +30,22 @@ Recipe = Callable[[Loop, Networks], tuple[Tensor, Scene]]
 
 
 def refined_chunk(loop: Loop, networks: Networks) -> tuple[Tensor, Scene]:
-    """Inpaint once, remember the scene, and anchor by what both frames see."""
-    scene, cameras = loop.scene, loop.cameras
-    if not scene or unknown_shares(scene, cameras[0]) >= INPAINTED.worth[0]:  # or else its depth would go unused
-        scene, cameras = add_view(scene, loop.to_lift, networks.depth(loop.to_lift), cameras, nearest=loop.nearest)
+    """Inpaint as little as will do, remember the scene, anchor by what both frames see, and mend the seam."""
+    scene = loop.scene
+    if not scene or (loop.index and lacks_picture(scene, loop.lift_path, loop.size)):
+        scene, _ = add_view(scene, loop.to_lift, networks.depth(loop.to_lift), loop.lift_path, nearest=loop.nearest)
+    cameras = scene.bound(loop.cameras)
     scene = grow(scene, cameras, Inpainting(networks.inpaint, networks.depth), INPAINTED, seed=loop.chunk_seed)
     guide = warp(scene, cameras)
     frames = networks.refine(guide.image, loop.first_frame, cameras, loop.chunk_seed)
-    return anchor_to_draft(frames, guide.image, ~guide.holes()), scene
+    return loop.mended(anchor_to_draft(frames, guide.image, ~guide.holes()), scene), scene
 
 
 def published_chunk(loop: Loop, networks: Networks) -> tuple[Tensor, Scene]:
     """CamTrol++ as published, on our warp: inpaint every frame, keep only the last, and match histograms."""
     first = anchor_color(loop.first_frame[None], loop.opening)[0] if loop.index else loop.opening
-    scene, cameras = add_view(
-        loop.scene, first, networks.depth(first), loop.cameras, role="replace", nearest=loop.nearest
-    )
+    scene, _ = add_view(loop.scene, first, networks.depth(first), loop.lift_path, role="replace", nearest=loop.nearest)
+    cameras = scene.bound(loop.cameras)
     guide = warp(scene, cameras)
     painted = [
         networks.inpaint(image, holes, keyed_seed(loop.chunk_seed, "inpaint", index))

@@ -107,7 +107,7 @@ def _from_version_1(loop: Loop, saved: CameraPath, resume: Resume) -> Loop:
     saved = framed(replace(saved, framing=None), Framing(loop.size, loop.size, (x, y), saved.intrinsics[0]))
     if len(saved) != len(loop.path) or not _same_move(saved, loop.path):
         raise resume.other_settings(["path"])
-    return replace(loop, path=saved, opening=opening, chunks=plan_chunks(saved))
+    return replace(loop, path=saved, opening=opening, chunks=plan_chunks(saved, balanced=False))
 
 
 def _same_move(saved: CameraPath, path: CameraPath) -> bool:

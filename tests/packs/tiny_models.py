@@ -143,6 +143,38 @@ class Spy(io.ComfyNode):
         return io.NodeOutput(model)
 
 
+class DepthSpy(io.ComfyNode):
+    """Records a picture on its way to a depth model."""
+
+    @classmethod
+    def define_schema(cls):
+        return io.Schema("TestDepthSpy", inputs=[io.Image.Input("image")], outputs=[io.Image.Output()])
+
+    @classmethod
+    def execute(cls, image):
+        calls.append({"network": "depth", "image": image[0]})
+        return io.NodeOutput(image)
+
+
+class StandIn(io.ComfyNode):
+    """In place of a sampler with its VAE: records what it is asked, and answers with the pictures a little darker."""
+
+    @classmethod
+    def define_schema(cls):
+        inputs = [
+            io.String.Input("network"),
+            io.Image.Input("image"),
+            io.AnyType.Input("given"),
+            io.AnyType.Input("seed"),
+        ]
+        return io.Schema("TestStandIn", inputs=inputs, outputs=[io.Image.Output()])
+
+    @classmethod
+    def execute(cls, network, image, given, seed):
+        calls.append({"network": network, "image": image, "given": given[0], "seed": seed})
+        return io.NodeOutput(image**1.1)
+
+
 class AttentionSpy(io.ComfyNode):
     """Another pack's patch on SVD's decoder block 9: ordinary attention, which records its queries."""
 
@@ -179,7 +211,7 @@ class Spied(io.ComfyNode):
 class TinyModels(ComfyExtension):
     async def get_node_list(self):
         comfy.supported_models.models[:0] = [TinySvd, TinyInpainter]
-        return [WriteModels, EncoderNode, Spy, AttentionSpy, Spied]
+        return [WriteModels, EncoderNode, Spy, DepthSpy, StandIn, AttentionSpy, Spied]
 
 
 async def comfy_entrypoint():

@@ -46,7 +46,12 @@ def chunk_loop(comfy, size, frames):
     begin = add("ChunkLoopBegin", photo=loaded_photo(comfy, size), path=path_node(comfy, MOVE, frames), **sides)
     depth = add("EstimateDepth", depth_model=add("LoadDepthModel", model="tiny"), image=begin[1])
     scene = add("AddView", image=begin[1], depth=depth, path=begin[2], scene=begin[3])
-    return add("ChunkLoopEnd", loop=begin, frames=add("SplatWarp", scene=scene, path=scene[1]), scene=scene)
+    inner = add("InpaintLoopBegin", scene=add("CheckChunks", loop=begin, scene=scene), path=begin[2])
+    depth = add("EstimateDepth", depth_model=depth.inputs["depth_model"], image=inner[1])
+    scene = add("InpaintLoopEnd", loop=inner, image=inner[1], depth=depth)
+    return add(
+        "ChunkLoopEnd", loop=begin, frames=add("SplatWarp", scene=scene, path=begin[2]), scene=scene, mend_seams=True
+    )
 
 
 def photo_nodes(comfy, size, frames):

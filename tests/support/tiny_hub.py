@@ -83,7 +83,9 @@ def save_inpainter(folder):
             layers_per_block=1,
             cross_attention_dim=16,
         ),
-        scheduler=diffusers.DDIMScheduler(steps_offset=1, clip_sample=False),
+        scheduler=diffusers.DDIMScheduler(
+            beta_start=0.00085, beta_end=0.012, beta_schedule="scaled_linear", steps_offset=1, clip_sample=False
+        ),
         **{"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False},
     ).save_pretrained(folder)
     return folder

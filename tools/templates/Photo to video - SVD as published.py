@@ -16,12 +16,12 @@ def describe(t):
         begin = t.add("DollyLoopChunkLoopBegin", photo=photo, path=path)
         matched = {"reference": begin["photo"], "method": "histogram"}
         first = t.add("DollyLoopLabAnchor", frames=begin["first_frame"], **matched)
-        view = lifted(t, depth, first, begin["path"], scene=begin["scene"], role="replace")
+        view = lifted(t, depth, first, begin["view_path"], scene=begin["scene"], role="replace")
     with t.group("4. Inpaint every frame"):
-        warp = t.add("DollyLoopSplatWarp", scene=view, path=view["path"])
+        warp = t.add("DollyLoopSplatWarp", scene=view, path=begin["path"])
         painted = inpainted(t, inpainting, warp["frames"], warp["holes"], begin["seed"])
         painted = t.add("DollyLoopLabAnchor", frames=painted, **matched)
     with t.group("5. Refine"):
-        frames = refined(t, svd, begin, first, view["path"], painted)
+        frames = refined(t, svd, begin, first, warp["path"], painted)
     with t.group("6. Join"):
-        ended(t, "svd_as_published", begin, frames, view)
+        ended(t, "svd_as_published", begin, frames, view, mend_seams=False)

@@ -25,4 +25,4 @@ def describe(t):
         )
         frames = wan_sampled(t, model, conditions, wan["vae"])
     with t.group("4. Video"):
-        saved(t, "wan_fun_camera", frames, 16)
+        saved(t, "wan_fun_camera", frames, camera["fps"])

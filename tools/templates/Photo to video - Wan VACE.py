@@ -1,4 +1,4 @@
-from _parts import checked, ended, frame_of, lifted, photo_and_path, wan_models, wan_sampled
+from _parts import chunk_scene, ended, frame_of, photo_and_path, wan_models, wan_sampled
 
 
 def describe(t):
@@ -12,14 +12,13 @@ def describe(t):
     with t.group("1. Models"):
         depth = t.add("DollyLoopLoadDepthModel")
         model, wan = wan_models(t, "wan2.1_vace_1.3B_fp16")
-    with t.group("2. Photo, path and a check"):
+    with t.group("2. Photo and path"):
         photo, path = photo_and_path(t, degrees=30, frames=81, fps=16, easing="in-out")
+    with t.group("3. Each chunk: a check, and the warp"):
         limits = {"length": 81, "max_degrees": 45, "max_travel": 0.75, "max_rise": 0.45}
-        path = checked(t, depth, photo, path, **limits)
-    with t.group("3. Each chunk: warp"):
         begin = t.add("DollyLoopChunkLoopBegin", photo=photo, path=path, width=832, height=480, multiple=16, **limits)
-        view = lifted(t, depth, begin["view_image"], begin["path"], scene=begin["scene"])
-        warp = t.add("DollyLoopSplatWarp", scene=view, path=view["path"], fill="grey")
+        view = chunk_scene(t, depth, begin)
+        warp = t.add("DollyLoopSplatWarp", scene=view, path=begin["path"], fill="grey")
     with t.group("4. Wan"):
         control = {"control_video": warp["frames"], "control_masks": warp["holes"]}
         conditions = t.add("WanVaceToVideo", **wan, **frame_of(begin), length=begin["length"], **control)

@@ -1,6 +1,7 @@
 """Groups of nodes that the photo templates share."""
 
-from dollyloop.core.models.inpaint import DEFAULT_NEGATIVE_PROMPT, DEFAULT_PROMPT
+from dollyloop.core.models import inpaint
+from dollyloop.core.models import svd as paper
 
 _WAN = "https://huggingface.co/Comfy-Org/Wan_2.1_ComfyUI_repackaged/resolve/main/split_files"
 
@@ -16,22 +17,20 @@ def lifted(t, depth_model, image, path, **more):
     return t.add("DollyLoopAddView", image=image, depth=depth, path=path, **more)
 
 
-def checked(t, depth_model, photo, path, **limits):
-    """The path with its subject, once its holes and collisions have been reported."""
-    t.column()
-    framed = t.add("DollyLoopFramePhoto", "Frame Photo, for the subject", photo=photo, path=path)
-    view = lifted(t, depth_model, framed["photo"], framed["path"])
-    check = t.add("DollyLoopCheckPath", scene=view, path=framed["path"], **limits)
-    t.add("PreviewAny", "Holes and collisions", source=check)
-    return check["path"]
+def chunk_scene(t, depth_model, begin):
+    """The scene that a chunk starts with. In the first, the whole shot's holes and collisions are reported."""
+    view = lifted(t, depth_model, begin["view_image"], begin["view_path"], scene=begin["scene"])
+    check = t.add("DollyLoopCheckChunks", loop=begin, scene=view)
+    t.add("PreviewAny", "Holes and collisions", source=check["report"])
+    return check
 
 
 def saved(t, name, frames, fps):
     t.add("SaveVideo", video=t.add("CreateVideo", images=frames, fps=fps), filename_prefix=f"video/{name}")
 
 
-def ended(t, name, begin, frames, scene):
-    end = t.add("DollyLoopChunkLoopEnd", loop=begin, frames=frames, scene=scene)
+def ended(t, name, begin, frames, scene, mend_seams=True):
+    end = t.add("DollyLoopChunkLoopEnd", loop=begin, frames=frames, scene=scene, mend_seams=mend_seams)
     saved(t, name, end["frames"], end["fps"])
 
 
@@ -48,8 +47,8 @@ def svd_models(t):
     file = hub("stabilityai/stable-video-diffusion-img2vid", "svd.safetensors")
     svd = t.add("ImageOnlyCheckpointLoader", "SVD", ckpt_name=t.model("checkpoints", file))
     prompts = {
-        "positive": t.add("CLIPTextEncode", "Inpainting prompt", clip=inpainter["CLIP"], text=DEFAULT_PROMPT),
-        "negative": t.add("CLIPTextEncode", "Not wanted", clip=inpainter["CLIP"], text=DEFAULT_NEGATIVE_PROMPT),
+        "positive": t.add("CLIPTextEncode", "Inpainting prompt", clip=inpainter["CLIP"], text=inpaint.DEFAULT_PROMPT),
+        "negative": t.add("CLIPTextEncode", "Not wanted", clip=inpainter["CLIP"], text=inpaint.DEFAULT_NEGATIVE_PROMPT),
     }
     return depth, (inpainter, prompts), svd
 
@@ -57,15 +56,17 @@ def svd_models(t):
 def inpainted(t, inpainting, images, holes, seed):
     inpainter, prompts = inpainting
     masked = t.add(
-        "InpaintModelConditioning", **prompts, vae=inpainter["VAE"], pixels=images, mask=holes, noise_mask=True
+        "InpaintModelConditioning", **prompts, vae=inpainter["VAE"], pixels=images, mask=holes, noise_mask=False
     )
     sampled = t.add(
         "KSampler",
         "Inpaint",
         model=inpainter,
         seed=seed,
-        steps=25,
-        cfg=7.5,
+        steps=inpaint.STEPS,
+        cfg=inpaint.GUIDANCE,
+        sampler_name="euler",
+        scheduler="simple",
         positive=masked["positive"],
         negative=masked["negative"],
         latent_image=masked["latent"],
@@ -73,9 +74,18 @@ def inpainted(t, inpainting, images, holes, seed):
     return t.add("VAEDecode", samples=sampled, vae=inpainter["VAE"])
 
 
+def grown(t, depth_model, inpainting, scene, path, **seed):
+    """The scene with what the path uncovers inpainted."""
+    begin = t.add("DollyLoopInpaintLoopBegin", scene=scene, path=path, **seed)
+    painted = inpainted(t, inpainting, begin["image"], begin["holes"], begin["seed"])
+    depth = t.add("DollyLoopEstimateDepth", depth_model=depth_model, image=painted)
+    return t.add("DollyLoopInpaintLoopEnd", loop=begin, image=painted, depth=depth)
+
+
 def refined(t, svd, begin, first, path, frames):
-    """SVD from step 11 of 25, which is sigma 23.468. Its fps widget is the paper's fps_id plus 1."""
-    model = t.add("DollyLoopEpipolarAttention", model=t.add("VideoLinearCFGGuidance", model=svd, min_cfg=1), path=path)
+    """SVD as the command runs it. Its fps widget is the paper's fps_id plus 1."""
+    model = t.add("VideoLinearCFGGuidance", model=svd, min_cfg=paper.GUIDANCE[0])
+    model = t.add("DollyLoopEpipolarAttention", model=model, path=path)
     conditions = t.add(
         "SVD_img2vid_Conditioning",
         clip_vision=svd["CLIP_VISION"],
@@ -83,19 +93,21 @@ def refined(t, svd, begin, first, path, frames):
         vae=svd["VAE"],
         **frame_of(begin),
         video_frames=begin["length"],
-        motion_bucket_id=115,
-        fps=7,
+        motion_bucket_id=paper.MOTION_BUCKET,
+        fps=paper.FPS_ID + 1,
     )
-    schedule = t.add("KarrasScheduler", steps=25, sigma_max=700, sigma_min=0.002, rho=7)
+    schedule = t.add(
+        "KarrasScheduler", steps=paper.STEPS, sigma_max=paper.SIGMA_MAX, sigma_min=paper.SIGMA_MIN, rho=paper.RHO
+    )
     sampled = t.add(
         "SamplerCustom",
         "Refine",
-        sigmas=t.add("SplitSigmas", "Start at step 11", sigmas=schedule, step=11)["low_sigmas"],
+        sigmas=t.add("SplitSigmas", "Start part of the way", sigmas=schedule, step=paper.FIRST_STEP)["low_sigmas"],
         sampler=t.add("KSamplerSelect", sampler_name="euler"),
         latent_image=t.add("VAEEncode", pixels=frames, vae=svd["VAE"]),
         model=model,
         noise_seed=begin["seed"],
-        cfg=2.5,
+        cfg=paper.GUIDANCE[1],
         positive=conditions["positive"],
         negative=conditions["negative"],
     )

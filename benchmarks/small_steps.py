@@ -12,11 +12,12 @@ import common
 import skimage.data
 import torch
 
-from dollyloop.core import frame_photo, load_depth_model, parse_moves, score_video, start_scene, warp
+from dollyloop.core import Depth, fill_scene, frame_photo, load_depth_model, parse_moves, score_video, start_scene, warp
+from dollyloop.core.fill.grow import unknown_shares
 from dollyloop.core.metrics import color_difference, sharpness
 from dollyloop.core.smallstep.loop import Loop
 from support.raycast import Room, psnr
-from support.stand_ins import flicker, run_in_room, run_recipe, seams, steps
+from support.stand_ins import flicker, inpainted_room, run_in_room, run_recipe, seams, steps
 
 SIZE = (192, 256)
 RECIPES = ("dollyloop", "paper")
@@ -70,6 +71,17 @@ def seam_rows(seed):
         yield "The same: the median step elsewhere", [255 * float(between.median()) for _, between in found]
 
 
+def inpainted_rows():
+    room = Room(detail=1.5)
+    for text in ("orbit left 12", "dolly in 0.4", "orbit left 30", "orbit left 60", "pan right 360, loop"):
+        path = parse_moves(text).fitted(SIZE)
+        photo = room.view(path, SIZE)
+        scene, path = start_scene(photo.image, Depth(photo.depth, measured=True), path)
+        grown, views = inpainted_room(room, scene, path)
+        unknown = [f"{unknown_shares(each, path).max():.1%}" for each in (scene, grown, fill_scene(grown, path))]
+        yield text, views, *unknown
+
+
 def photo_rows(picture, model):
     """No true frames exist, so the photo stands in at the end of a return, and its warp gives the motion."""
 
@@ -118,6 +130,7 @@ if __name__ == "__main__":
     if options.rooms:
         show(f"Mean of {options.rooms} ray-cast rooms", map(room_rows, range(options.rooms)))
         show("Change from frame to frame, levels of 255", map(seam_rows, range(options.rooms)), ("raw", "mended"))
+        common.table(["Inpainted", "views", "unknown before", "after", "after the draft's fill"], inpainted_rows())
     if options.photos:
         model = load_depth_model()
         pictures = (skimage.data.coffee(), skimage.data.stereo_motorcycle()[0])

@@ -40,15 +40,21 @@ def register(commands: Any) -> None:
     )
     add("--device", help="cpu, cuda, cuda:1, mps (default: the best one present)")
     add_path_options(parser)
-    add = parser.add_argument_group(
-        "refining", "Without --refine the video is a draft: no diffusion model runs."
-    ).add_argument
-    add("--refine", choices=("svd",), help="inpaint, and refine with Stable Video Diffusion; wants a GPU")
+    add = parser.add_argument_group("filling", "What the move uncovers has to be made up.").add_argument
+    add(
+        "--fill",
+        choices=("patches", "inpaint"),
+        help="with the photo's own texture, or with an image inpainter at a few views, which wants a GPU "
+        "(default: patches, or inpaint with --refine)",
+    )
+    add("--plate", type=Path, metavar="PICTURE", help="the photo with its subject removed, to show behind that subject")
     add("--prompt", metavar="TEXT", help="what the inpainter should draw (default: the paper's, for any background)")
     add("--negative-prompt", metavar="TEXT", help="what it should avoid (default: the paper's, against blur)")
+    add("--inpaint-model", metavar="ID", help="hub id or folder")
+    add = parser.add_argument_group("refining", "Without --refine no video model runs.").add_argument
+    add("--refine", choices=("svd",), help="redraw the frames with Stable Video Diffusion; wants a GPU")
     add("--recipe", choices=("dollyloop", "paper"), help="paper: inpaint every frame, keep the last, match histograms")
     add("--svd-model", metavar="ID", help="hub id or folder")
-    add("--inpaint-model", metavar="ID", help="hub id or folder")
     add("--epipolar-alpha", type=float, metavar="N", help="0 turns epipolar attention off (default: 0.9)")
     add("--restart", action="store_true", help="discard an unfinished run's saved state instead of carrying on")
     parser.set_defaults(run=_run)

@@ -23,11 +23,13 @@ from ..core.files.resume import Resume
 from ..core.files.video import write_video
 from ..core.fill.draft import fill_scene
 from ..core.fill.grow import stretches
+from ..core.fill.inpainting import Inpainting, inpaint_scene
 from ..core.filters import size_of
 from ..core.models.depth import DEFAULT_DEPTH_MODEL, load_depth_model
 from ..core.models.inpaint import DEFAULT_INPAINTER, Inpainter, load_inpainter
 from ..core.models.svd import DEFAULT_SVD, SIZE_MULTIPLE, SvdRefiner, load_svd
-from ..core.scene.build import start_scene
+from ..core.scene.build import add_view, start_scene
+from ..core.scene.clean_plate import check_plate_fits
 from ..core.scene.framing import content_size, detail_for, frame_photo
 from ..core.scene.scene import Scene
 from ..core.scene.view import View
@@ -40,8 +42,9 @@ from ..core.smallstep.survey import survey
 from .outputs import check_outputs
 from .paths import path_from
 
-_REFINE_ONLY = ("prompt", "negative_prompt", "recipe", "svd_model", "inpaint_model", "epipolar_alpha")
-_DECISIVE = ("seed", "depth_model", "depth_output", "nearest", *_REFINE_ONLY)
+_INPAINT_ONLY = ("prompt", "negative_prompt", "inpaint_model")
+_REFINE_ONLY = ("recipe", "svd_model", "epipolar_alpha")
+_DECISIVE = ("seed", "depth_model", "depth_output", "nearest", "plate", *_INPAINT_ONLY, *_REFINE_ONLY)
 
 KeepViews = Callable[[Iterable[View]], object]
 
@@ -50,16 +53,16 @@ def run(options: argparse.Namespace) -> None:
     device = pick_device(options.device)
     photo, path = _checked_inputs(options)
     sky = None if options.sky is None else _sky_mask(options.sky, photo)
+    plate = None if options.plate is None else _clean_plate(options.plate, photo).to(device)
     resume = _resume(options, photo, path)
-    if options.refine and not options.check:
-        diffusion = _diffusion_models(options, device)
-    elif not options.check:
-        _say("Draft: holes get the photo's own texture, and no diffusion model runs (--refine svd adds one).")
+    inpainter, svd = (None, None) if options.check else _diffusion_models(options, device)
     depth = _depth_model(options, device)
     _say(f"Estimating depth on {device}.")
     photo, asked = photo.to(device), path
     estimate = depth(photo) if sky is None else depth(photo).with_sky(sky)
     scene, path = start_scene(photo, estimate, asked, nearest=options.nearest)
+    if plate is not None:
+        scene, _ = add_view(scene, plate, depth(plate), path, role="clean plate")
     _say(f"Lens: {fov_of(scene[0].intrinsics):.1f} degrees across the photo, {_lens_source(options, asked, path)}.")
     if asked.framing and asked.framing.inside and path.framing:
         _say(path.framing.inset.report())
@@ -74,9 +77,10 @@ def run(options: argparse.Namespace) -> None:
     with ExitStack() as stack:
         dataset = stack.enter_context(saving_dataset(options.dataset, path)) if options.dataset else None
         keep: KeepViews = dataset.add_views if dataset else lambda views: None
-        if loop and resume:
-            frames = _refined(loop, depth, *diffusion, options.recipe or "dollyloop", resume, keep)
+        if loop and svd and resume:
+            frames = _refined(loop, depth, inpainter, svd, options.recipe or "dollyloop", resume, keep)
         else:
+            scene = _inpainted(scene, path, inpainter, depth, options.seed) if inpainter else scene
             frames = _draft(scene, path, options.seed, keep)
         write_video(dataset.recording(frames) if dataset else frames, options.output, path.fps, path.framing)
         count = f"{len(path)} frame{'s' * (len(path) > 1)}"
@@ -89,11 +93,7 @@ def run(options: argparse.Namespace) -> None:
 def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
     """Everything that can be refused without a model."""
     wanted, multiple = options.size or (0, 0), SIZE_MULTIPLE if options.refine else 1
-    if unused := [name for name in _REFINE_ONLY if getattr(options, name) is not None and not options.refine]:
-        raise DollyLoopError(f"--{unused[0].replace('_', '-')} has no effect on a draft; add --refine svd, or drop it.")
-    if options.refine and (options.sky or options.borders == "inside"):
-        option = "--sky" if options.sky else "--borders inside"
-        raise DollyLoopError(f"{option} is for a draft, and has no effect with --refine; drop one of the two.")
+    _check_options_agree(options)
     nearest = frame_size((wanted[0] or 1, wanted[1] or 1), wanted, multiple)  # refuses a size beyond the limits
     if any(side % multiple for side in wanted):
         raise DollyLoopError(
@@ -105,13 +105,34 @@ def _checked_inputs(options: argparse.Namespace) -> tuple[Tensor, CameraPath]:
     if not options.check:
         if not options.output:
             raise DollyLoopError("There is no output to write the video to; name one, as in -o out.mp4.")
-        check_outputs(options, [file for file in (options.photo, options.sky) if file])
+        check_outputs(options, [file for file in (options.photo, options.sky, options.plate) if file])
     path = path_from(options)
-    borders = options.borders or ("fill" if options.refine else "auto")
+    borders = options.borders or ("fill" if options.refine or _inpaints(options) else "auto")
     photo = read_photo(options.photo, shorter_side=round((max(wanted) or DEFAULT_SIDE) * detail_for(path, borders)))
     own = content_size(photo.image, path)
     size = wanted if all(wanted) else frame_size(own, wanted, max(multiple, 2), enlarge=bool(options.refine))
     return frame_photo(photo.image, path, size, focal=photo.focal, subject=options.subject, borders=borders)
+
+
+def _inpaints(options: argparse.Namespace) -> bool:
+    return options.fill == "inpaint" if options.fill else bool(options.refine)
+
+
+def _check_options_agree(options: argparse.Namespace) -> None:
+    if options.refine and options.recipe == "paper" and (options.plate or not _inpaints(options)):
+        option = "--plate" if options.plate else "--fill patches"
+        raise DollyLoopError(f"--recipe paper inpaints every frame, so {option} has no effect; drop one of the two.")
+    for names, is_used, lack, remedy in (
+        (_INPAINT_ONLY, _inpaints(options), "an inpainter", "--fill inpaint"),
+        (_REFINE_ONLY, options.refine, "a video model", "--refine svd"),
+    ):
+        if unused := [name for name in names if getattr(options, name) is not None and not is_used]:
+            raise DollyLoopError(
+                f"--{unused[0].replace('_', '-')} has no effect without {lack}; add {remedy}, or drop it."
+            )
+    if options.refine and (options.sky or options.borders == "inside"):
+        option = "--sky" if options.sky else "--borders inside"
+        raise DollyLoopError(f"{option} is for a draft, and has no effect with --refine; drop one of the two.")
 
 
 def _resume(options: argparse.Namespace, photo: Tensor, path: CameraPath) -> Resume | None:
@@ -119,6 +140,7 @@ def _resume(options: argparse.Namespace, photo: Tensor, path: CameraPath) -> Res
     if not options.refine or (options.check and (options.restart or not options.output)):
         return None
     settings = {"photo": photo, "path": path} | {name: getattr(options, name) for name in _DECISIVE}
+    settings["fill"] = None if _inpaints(options) else options.fill
     return Resume(options.output, settings, restart=options.restart)
 
 
@@ -136,6 +158,12 @@ def _sky_mask(file: Path, photo: Tensor) -> Tensor:
     return mask
 
 
+def _clean_plate(file: Path, photo: Tensor) -> Tensor:
+    plate = read_photo(file, shorter_side=min(size_of(photo))).image
+    check_plate_fits(size_of(plate), size_of(photo))
+    return plate
+
+
 def _depth_model(options: argparse.Namespace, device: torch.device) -> Callable[[Tensor], Depth]:
     name = options.depth_model or DEFAULT_DEPTH_MODEL
     _say(f"Loading {name}." if options.depth_model else "Loading ZoeDepth, which the first run downloads (1.4 GB).")
@@ -151,12 +179,32 @@ def _lens_source(options: argparse.Namespace, asked: CameraPath, bound: CameraPa
     return "a guess that --fov replaces" if bound.framing.lens is None else "as the depth model found it"
 
 
-def _diffusion_models(options: argparse.Namespace, device: torch.device) -> tuple[Inpainter, SvdRefiner]:
-    svd = load_svd(options.svd_model or DEFAULT_SVD, device)
-    if options.epipolar_alpha is not None:
-        svd.alpha = options.epipolar_alpha
-    prompts = (options.prompt, options.negative_prompt)
-    return load_inpainter(options.inpaint_model or DEFAULT_INPAINTER, device, *prompts), svd
+def _diffusion_models(options: argparse.Namespace, device: torch.device) -> tuple[Inpainter | None, SvdRefiner | None]:
+    inpainter = svd = None
+    if not (options.refine or _inpaints(options)):
+        _say("Draft: holes get the photo's own texture, and no diffusion model runs (--fill inpaint adds one).")
+    if options.refine:
+        svd = load_svd(options.svd_model or DEFAULT_SVD, device)
+        if options.epipolar_alpha is not None:
+            svd.alpha = options.epipolar_alpha
+    if _inpaints(options):
+        prompts = (options.prompt, options.negative_prompt)
+        inpainter = load_inpainter(options.inpaint_model or DEFAULT_INPAINTER, device, *prompts)
+    return inpainter, svd
+
+
+def _inpainted(
+    scene: Scene, path: CameraPath, inpainter: Inpainter, depth: Callable[[Tensor], Depth], seed: int
+) -> Scene:
+    with (
+        tqdm(desc="Inpainting", total=len(stretches(path)), unit="chunk") as bar,
+        tqdm(desc="Denoising", unit="step") as steps,
+    ):
+        inpainter.on_step = steps.update
+        grown = inpaint_scene(scene, path, Inpainting(inpainter, depth), seed=seed, on_stretch=bar.update)
+    count = grown.next_generation - scene.next_generation
+    _say(f"Inpainted {count} view{'s' * (count != 1)}.")
+    return grown
 
 
 def _draft(scene: Scene, path: CameraPath, seed: int, keep: KeepViews) -> Iterator[Tensor]:
@@ -170,7 +218,7 @@ def _draft(scene: Scene, path: CameraPath, seed: int, keep: KeepViews) -> Iterat
 def _refined(
     loop: Loop,
     depth: Callable[[Tensor], Depth],
-    inpainter: Inpainter,
+    inpainter: Inpainter | None,
     svd: SvdRefiner,
     recipe: str,
     resume: Resume,
@@ -178,7 +226,8 @@ def _refined(
 ) -> Iterator[Tensor]:
     newest = -1
     with tqdm(desc="Chunks", total=len(loop.chunks), unit="chunk") as bar, tqdm(desc="Denoising", unit="step") as steps:
-        inpainter.on_step = svd.on_step = steps.update
+        for network in filter(None, (inpainter, svd)):
+            network.on_step = steps.update
 
         def advanced(loop: Loop) -> None:
             nonlocal newest

@@ -14,9 +14,11 @@ from .files.photo import read_photo
 from .files.video import write_video
 from .fill.draft import fill_scene
 from .fill.grow import Filler, Growth, grow
+from .fill.inpainting import Inpainting, inpaint_scene
 from .metrics import score_video
 from .models.depth import load_depth_model
 from .models.dfot import load_dfot
+from .models.inpaint import load_inpainter
 from .scene.build import add_view, start_scene
 from .scene.color import anchor_color, anchor_to_draft
 from .scene.framing import frame_photo
@@ -33,6 +35,7 @@ __all__ = [
     "DollyLoopError",
     "Filler",
     "Growth",
+    "Inpainting",
     "Limits",
     "Move",
     "Scene",
@@ -49,8 +52,10 @@ __all__ = [
     "frame_photo",
     "frame_size",
     "grow",
+    "inpaint_scene",
     "load_depth_model",
     "load_dfot",
+    "load_inpainter",
     "load_path",
     "parse_keyframes",
     "parse_moves",

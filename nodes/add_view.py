@@ -38,8 +38,9 @@ class AddView(io.ComfyNode):
                     "role",
                     options=list(ROLES),
                     advanced=True,
-                    tooltip="With a scene: a picture generated from it, another photo of it, or a picture to replace "
-                    "it. For a batch with Depth Anything 3's cameras, photo places each one.",
+                    tooltip="With a scene: a picture generated from it, another photo of it, a picture to replace "
+                    "it, or its photo with the subject removed. For a batch with Depth Anything 3's cameras, photo "
+                    "places each one.",
                 ),
                 io.Combo.Input(
                     "depth_image",

@@ -123,7 +123,9 @@ def test_the_seams_that_a_refiner_makes_are_mended_round_a_loop_too():
 
 
 def test_a_wide_move_keeps_its_whole_relief_though_each_chunk_is_small():
-    posts = [((x / 2, -1.0, 2.0 + x % 3), (x / 2 + 0.2, 1.5, 2.2 + x % 3)) for x in range(-4, 4)]  # clutter, in blurred depth
+    posts = [
+        ((x / 2, -1.0, 2.0 + x % 3), (x / 2 + 0.2, 1.5, 2.2 + x % 3)) for x in range(-4, 4)
+    ]  # clutter, in blurred depth
     photo = Room(boxes=posts).view(parse_moves("hold").fitted(SIZE), SIZE)
     depth, loop = Depth(blur(photo.depth, 2)), Loop.begin(photo.image, parse_moves("orbit left 60", 53))
 

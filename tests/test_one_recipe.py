@@ -96,6 +96,19 @@ def test_both_hosts_ask_the_same_of_the_depth_model_the_inpainter_and_svd(comfy,
     assert sum(each.count("depth") - each.count("inpaint") for each in chunks) < len(chunks)
 
 
+def test_both_hosts_ask_the_same_in_the_inpainted_tier(comfy, tiny_hub, photo, tmp_path):
+    prompt = template("inpainted", photo, "orbit left 30", 5)
+    edit(prompt, "DollyLoopInpaintLoopBegin", seed=3)
+    edit(prompt, "DollyLoopFillHoles", seed=3)
+    options = ["--fill", "inpaint", "--seed", 3]
+    assert_alike(
+        [
+            asked_by_the_template(comfy, prompt),
+            asked_by_the_command(tiny_hub, tmp_path, photo, "orbit left 30", 5, *options),
+        ]
+    )
+
+
 def test_both_hosts_inpaint_on_one_schedule_from_the_same_noise(comfy, tiny_hub, photo):
     prompt = template("SVD", photo, "pan right 9", 2, length=2)
     edit(prompt, "KSampler", steps=25, seed=5)

@@ -13,12 +13,13 @@ from ..cameras.limits import Limits, motion_costs
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
 from ..filters import dilate, within
+from ..scene.clean_plate import is_plate_of
 from ..scene.patching import overlap_for, with_patch
 from ..scene.scene import Scene
 from ..scene.view import View
 from ..scene.warp import Warp, warp, warp_batches
 from ..seeds import keyed_seed
-from .plate import plates, under_outlines
+from .plate import covered_by, plates, under_outlines
 
 SURVEY_SIDE = 256  # of the small frames in which holes are counted
 _PROBES = 8  # cameras looked at in a stretch
@@ -102,7 +103,7 @@ def grow(
 ) -> Scene:
     """The scene with patches for what `path` uncovers. `on_stretch` is called once for each of its `stretches`."""
     scene = still_scene(views)
-    if growth.plate and len(scene) == 1:
+    if growth.plate and all(is_plate_of(view, scene[0]) for view in scene[1:]):
         scene = _with_plates(scene, scene.bound(path), filler, seed)
     growing, reported = Growing.begin(scene, path, growth, seed), 0
     while True:
@@ -143,11 +144,13 @@ def unknown_shares(scene: Scene, path: CameraPath) -> Tensor:  # (T,)
 
 
 def _with_plates(scene: Scene, path: CameraPath, filler: Filler, seed: int) -> Scene:
-    device = scene[0].image.device
+    device, clean_plates = scene[0].image.device, scene[1:]
     for index, (plate, holes) in enumerate(plates(scene[0], path, scene.unit)):
         image, holes, depth = (each.to(device) for each in (plate.image, holes, plate.depth))
         image, depth = filler(image, holes, depth, keyed_seed(seed, "plate", index))
         mask = under_outlines(holes, scene.unit / depth, plate.focal_pixels)
+        for clean in clean_plates:
+            mask = mask & ~covered_by(clean, plate).to(device)
         scene = scene.with_view(replace(plate, image=image, depth=depth, mask=mask))
     return scene
 

@@ -1,16 +1,19 @@
 """An image inpainter and a depth model as a filler."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
 
+from ..cameras.path import CameraPath
 from ..depth.alignment import continued
 from ..depth.sources import Depth
 from ..errors import DollyLoopError
 from ..filters import size_of
 from ..scene.color import anchor_to_draft
-from .grow import Growth
+from ..scene.scene import Scene
+from ..scene.view import View
+from .grow import Growth, grow
 
 # Each fill is a whole diffusion run. Image models are trained at up to a megapixel, in tokens of up to 16 pixels.
 INPAINTED = Growth(worth=(0.002, 0.03), most_pixels=2**20, multiple=16)
@@ -37,3 +40,15 @@ def fitted_in(painted: Tensor, estimate: Depth, image: Tensor, holes: Tensor, de
         raise DollyLoopError("The inpainted picture has NaN or infinite pixels; run the VAE or model in float32.")
     painted = anchor_to_draft(painted.to(image)[None], image[None], ~holes[None])[0]
     return painted, continued(estimate, painted, depth, ~holes)
+
+
+def inpaint_scene(
+    views: Sequence[View],
+    path: CameraPath,
+    inpainting: Inpainting,
+    *,
+    seed: int = 0,
+    on_stretch: Callable[[], object] | None = None,
+) -> Scene:
+    """The scene with what `path` uncovers inpainted. Slivers that are not worth a run stay open, for `fill_scene`."""
+    return grow(views, path, inpainting, INPAINTED, seed=seed, on_stretch=on_stretch)

@@ -75,6 +75,18 @@ def _widened(photo: View, path: CameraPath, unit: float) -> tuple[View, np.ndarr
     return View(image, 1 / disparity[0], photo.world_from_camera, wider @ photo.intrinsics), is_margin
 
 
+def covered_by(patch: View, plate: View) -> Tensor:  # (H, W) bool
+    """The pixels of one of the `plates` that a patch in the photo's own picture holds already."""
+    assert patch.mask is not None
+    left, top = (
+        round(
+            float(plate.intrinsics[axis, 2] * plate.size[1 - axis] - patch.intrinsics[axis, 2] * patch.size[1 - axis])
+        )
+        for axis in (0, 1)
+    )
+    return F.pad(patch.mask, (left, plate.size[1] - patch.size[1] - left, top, plate.size[0] - patch.size[0] - top))
+
+
 def under_outlines(holes: Tensor, disparity: Tensor, focal: float) -> Tensor:
     """The `holes`, and a little of the surface beside them, so that no crack opens. `focal` is in pixels."""
     return holes | dilate(holes, 2) & (disparity <= dilate(disparity * holes, 2) + _SAME_SURFACE / focal)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..devices import pick_device
 from ..seeds import plain_generator
 from .hub import load_pipeline
 
@@ -50,12 +51,17 @@ class Inpainter:
 
 
 def load_inpainter(
-    name: str, device: torch.device, prompt: str | None = None, negative_prompt: str | None = None
+    name: str = DEFAULT_INPAINTER,
+    device: torch.device | None = None,
+    prompt: str | None = None,
+    negative_prompt: str | None = None,
 ) -> Inpainter:
-    """A prompt that is not given is the paper's."""
+    """A prompt that is not given is the paper's, and the device the best one present."""
     # The safety checker answers a false alarm with a black picture, which every later frame would be warped from.
     without_checker = {"safety_checker": None, "requires_safety_checker": False}
-    pipeline = load_pipeline("StableDiffusionInpaintPipeline", "inpainting model", name, device, **without_checker)
+    pipeline = load_pipeline(
+        "StableDiffusionInpaintPipeline", "inpainting model", name, device or pick_device(), **without_checker
+    )
     from diffusers import EulerDiscreteScheduler
 
     # As ComfyUI's `euler` on its `simple` schedule.

@@ -13,6 +13,7 @@ from ..depth.alignment import aligned, continued, matched
 from ..depth.sources import Depth
 from ..errors import DollyLoopError
 from ..filters import size_of
+from .clean_plate import with_clean_plate
 from .inside import inset_for
 from .lifting import Lift, lift_for, nearest_for
 from .patching import with_patch
@@ -20,7 +21,7 @@ from .scene import Scene
 from .view import View
 from .warp import warp
 
-ROLES = ("generated", "photo", "replace")
+ROLES = ("generated", "photo", "replace", "clean plate")
 _WORTH_KEEPING = 0.002  # the share of a generated picture that must be new
 _STILL = 0.1  # the change of colour below which a pixel of a clip has not moved
 
@@ -98,10 +99,13 @@ def add_view(
     """Add `image`, seen from the path's first camera, with its depth aligned to the scene. An empty scene is started.
 
     A "generated" picture was made from this scene, so it brings only what the scene lacks. Another "photo" keeps its
-    own depth. With "replace" it does too, and the other views are forgotten, as in the paper.
+    own depth. With "replace" it does too, and the other views are forgotten, as in the paper. A "clean plate"
+    is the first photo with things removed, and brings what they hid.
     """
     if role not in ROLES:
         raise DollyLoopError(f"A view's role cannot be {role!r}; choose one of {', '.join(ROLES)}.")
+    if not views and role == "clean plate":
+        raise DollyLoopError("A clean plate completes a photo's scene, but none was given; add the photo first.")
     if not views:
         return start_scene(image, depth, path, nearest=nearest, rescale=rescale)
     scene, size = Scene.of(views), size_of(image)
@@ -109,6 +113,8 @@ def add_view(
         raise DollyLoopError("The scene is a clip, which takes no further view; disconnect the scene input.")
     depth.check_fits(size)
     path = scene.bound(path)
+    if role == "clean plate":
+        return with_clean_plate(scene, image, depth), path
     camera = _picture_camera(path, size)
     seen = warp(scene, camera, size=size, device=image.device)
     known, shared = seen.depth[0], seen.visible[0]

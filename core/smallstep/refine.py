@@ -8,8 +8,9 @@ from torch import Tensor
 
 from ..cameras.path import CameraPath
 from ..depth.sources import Depth
-from ..fill.grow import grow
-from ..fill.inpainting import INPAINTED, Inpainting
+from ..errors import DollyLoopError
+from ..fill.draft import fill_scene
+from ..fill.inpainting import Inpainting, inpaint_scene
 from ..scene.build import add_view, lacks_picture
 from ..scene.color import anchor_color, anchor_to_draft
 from ..scene.scene import Scene
@@ -22,7 +23,7 @@ class Networks(NamedTuple):
     """Images are (3, H, W) and frames (T, 3, H, W), in 0..1."""
 
     depth: Callable[[Tensor], Depth]
-    inpaint: Callable[[Tensor, Tensor, int], Tensor]  # image, (H, W) holes, seed
+    inpaint: Callable[[Tensor, Tensor, int], Tensor] | None  # image, (H, W) holes, seed; None is the draft's fill
     refine: Callable[[Tensor, Tensor, CameraPath, int], Tensor]  # frames, the first frame, their cameras, seed
 
 
@@ -35,7 +36,10 @@ def refined_chunk(loop: Loop, networks: Networks) -> tuple[Tensor, Scene]:
     if not scene or (loop.index and lacks_picture(scene, loop.lift_path, loop.size)):
         scene, _ = add_view(scene, loop.to_lift, networks.depth(loop.to_lift), loop.lift_path, nearest=loop.nearest)
     cameras = scene.bound(loop.cameras)
-    scene = grow(scene, cameras, Inpainting(networks.inpaint, networks.depth), INPAINTED, seed=loop.chunk_seed)
+    if networks.inpaint is None:
+        scene = fill_scene(scene, cameras, seed=loop.chunk_seed)
+    else:
+        scene = inpaint_scene(scene, cameras, Inpainting(networks.inpaint, networks.depth), seed=loop.chunk_seed)
     guide = warp(scene, cameras)
     frames = networks.refine(guide.image, loop.first_frame, cameras, loop.chunk_seed)
     return loop.mended(anchor_to_draft(frames, guide.image, ~guide.holes()), scene), scene
@@ -43,6 +47,8 @@ def refined_chunk(loop: Loop, networks: Networks) -> tuple[Tensor, Scene]:
 
 def published_chunk(loop: Loop, networks: Networks) -> tuple[Tensor, Scene]:
     """CamTrol++ as published, on our warp: inpaint every frame, keep only the last, and match histograms."""
+    if networks.inpaint is None:
+        raise DollyLoopError("The paper's recipe inpaints every frame, but it has no inpainter; give it one.")
     first = anchor_color(loop.first_frame[None], loop.opening)[0] if loop.index else loop.opening
     scene, _ = add_view(loop.scene, first, networks.depth(first), loop.lift_path, role="replace", nearest=loop.nearest)
     cameras = scene.bound(loop.cameras)

@@ -8,6 +8,8 @@ import torch.nn.functional as F
 
 from dollyloop.core import Depth, View, add_view, warp
 from dollyloop.core.fill import grow as growing
+from dollyloop.core.fill.grow import Growing
+from dollyloop.core.fill.inpainting import INPAINTED, fitted_in
 from dollyloop.core.filters import blur, resize
 from dollyloop.core.smallstep import refine
 from dollyloop.core.smallstep.loop import Loop
@@ -90,6 +92,17 @@ def run_in_room(name, room, path, size, *, knows_the_room=False, noise=0.0, gaps
         inpaint = true_fill if knows_the_room else random_fill
         photo = room.view(path, size).image
         return run_recipe(name, photo, path, lambda _: cameras and true_depth(cameras[0]), inpaint, refiner)
+
+
+def inpainted_room(room, scene, path, inpaint=None):
+    """The inpainted tier's scene and its count of views, with exact depth. By default, the truth is inpainted."""
+    state, views = Growing.begin(scene, path, INPAINTED, 0), 0
+    while gap := state.gap:
+        truth = room.view(gap.camera, gap.holes.shape)
+        painted = inpaint(gap.image, gap.holes, gap.seed) if inpaint else truth.image
+        estimate = Depth(2 * truth.depth, measured=True)
+        state, views = state.filled(*fitted_in(painted, estimate, gap.image, gap.holes, gap.depth)), views + 1
+    return state.scene, views
 
 
 def _changes(frames, path, depths):

@@ -6,7 +6,7 @@ def describe(t):
         **One photo becomes a camera move.** Choose a photo and a move, and press Run. The first run downloads ZoeDepth.
 
         This is the draft tier: **no diffusion model runs**, and holes get the photo's own texture. It suits small
-        moves, of up to about 10 degrees. For more, open the SVD or Wan template.
+        moves, of up to about 10 degrees. For more, open the inpainted, SVD or Wan template.
 
         Frame Photo sets the size and the point to orbit. Camera Path sets the frame rate and the field of view.
     """)

@@ -3,6 +3,7 @@
 from dollyloop.core.models import inpaint
 from dollyloop.core.models import svd as paper
 
+_HUB = "https://huggingface.co/{}/resolve/main/{}"
 _WAN = "https://huggingface.co/Comfy-Org/Wan_2.1_ComfyUI_repackaged/resolve/main/split_files"
 
 
@@ -38,19 +39,21 @@ def frame_of(begin):
     return {"width": begin["width"], "height": begin["height"]}
 
 
+def inpainter_and_prompts(t):
+    file = _HUB.format(inpaint.DEFAULT_INPAINTER, "sd-v1-5-inpainting.ckpt")
+    inpainter = t.add("CheckpointLoaderSimple", "Inpainting model", ckpt_name=t.model("checkpoints", file))
+    clip = inpainter["CLIP"]
+    return inpainter, {
+        "positive": t.add("CLIPTextEncode", "Inpainting prompt", clip=clip, text=inpaint.DEFAULT_PROMPT),
+        "negative": t.add("CLIPTextEncode", "Not to inpaint", clip=clip, text=inpaint.DEFAULT_NEGATIVE_PROMPT),
+    }
+
+
 def svd_models(t):
     """The depth model, the inpainter with its two prompts, and SVD."""
-    hub = "https://huggingface.co/{}/resolve/main/{}".format
-    depth = t.add("DollyLoopLoadDepthModel")
-    file = hub("stable-diffusion-v1-5/stable-diffusion-inpainting", "sd-v1-5-inpainting.ckpt")
-    inpainter = t.add("CheckpointLoaderSimple", "Inpainting model", ckpt_name=t.model("checkpoints", file))
-    file = hub("stabilityai/stable-video-diffusion-img2vid", "svd.safetensors")
-    svd = t.add("ImageOnlyCheckpointLoader", "SVD", ckpt_name=t.model("checkpoints", file))
-    prompts = {
-        "positive": t.add("CLIPTextEncode", "Inpainting prompt", clip=inpainter["CLIP"], text=inpaint.DEFAULT_PROMPT),
-        "negative": t.add("CLIPTextEncode", "Not wanted", clip=inpainter["CLIP"], text=inpaint.DEFAULT_NEGATIVE_PROMPT),
-    }
-    return depth, (inpainter, prompts), svd
+    depth, inpainting = t.add("DollyLoopLoadDepthModel"), inpainter_and_prompts(t)
+    file = t.model("checkpoints", _HUB.format(paper.DEFAULT_SVD, "svd.safetensors"))
+    return depth, inpainting, t.add("ImageOnlyCheckpointLoader", "SVD", ckpt_name=file)
 
 
 def inpainted(t, inpainting, images, holes, seed):

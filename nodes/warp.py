@@ -10,7 +10,7 @@ from ..core.errors import check_memory
 from ..core.fill.draft import fill_scene
 from ..core.fill.grow import farthest_view, stretches
 from ..core.scene.scene import Scene
-from ..core.scene.warp import BYTES_PER_PIXEL, warp
+from ..core.scene.warp import BYTES_PER_PIXEL, DEFAULT_RIM, warp
 from ..core.smallstep.chunks import plan_chunks
 from ..core.smallstep.survey import survey
 from .chunk_loop import limit_inputs, limits_from
@@ -46,6 +46,15 @@ class SplatWarp(io.ComfyNode):
                     options=["background", "grey"],
                     tooltip="What the holes show: the background continued, or the grey that Wan's controls expect.",
                 ),
+                io.Float.Input(
+                    "rim",
+                    default=100 * DEFAULT_RIM,
+                    min=0,
+                    max=10,
+                    step=0.1,
+                    optional=True,
+                    tooltip="How far the mask reaches beyond each hole, in percent of the frame's shorter side.",
+                ),
             ],
             outputs=[
                 io.Image.Output(display_name="frames", tooltip="One for each camera."),
@@ -58,11 +67,11 @@ class SplatWarp(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, scene: Scene, path: CameraPath, fill: str) -> io.NodeOutput:
+    def execute(cls, scene: Scene, path: CameraPath, fill: str, rim: float = 100 * DEFAULT_RIM) -> io.NodeOutput:
         path = scene.bound(path)
         check_memory(len(path), path.frame_size, bytes_per_pixel=_NODE_BYTES_PER_PIXEL)
         result = warp(scene, path, on_frame=progress(len(path)))
-        holes = result.holes()
+        holes = result.holes(rim / 100)
         if fill == "grey":
             result.image.masked_fill_(holes[:, None], 0.5)
         frames, depth = to_comfy_images(result.image), _depth_images(result.depth)

@@ -74,9 +74,9 @@ def test_a_template_opens_and_queues_what_it_did(frontend, comfy, name):
         assert queued[key]["inputs"] == entry["inputs"] | defaults
 
 
-def small(comfy, prompt, name):
+def small(comfy, prompt):
     """On the coffee photo, in square frames. A move turns right by 16 degrees, which takes a loop two chunks."""
-    with_tiny_models(prompt, name)
+    with_tiny_models(prompt)
     edit(prompt, "LoadImage", image=comfy.put_input("coffee.jpg", COFFEE))
     edit(prompt, "DollyLoopCameraPath", move="pan right", move__degrees=16, frames=9, easing="linear")
     for sized in ("DollyLoopFramePhoto", "DollyLoopChunkLoopBegin", "DollyLoopWanCamera"):
@@ -87,7 +87,7 @@ def small(comfy, prompt, name):
 
 
 def template(comfy, name):
-    return small(comfy, saved("example_workflows/api", name), name)
+    return small(comfy, saved("example_workflows/api", name))
 
 
 def assert_is_the_pan(video):
@@ -168,7 +168,7 @@ def test_a_blueprint_opens_and_runs(frontend, comfy, tiny_models, name):
             node.connect(0, loop, input);
         }
     }""")
-    prompt = without_networks(small(comfy, frontend.prompt(), name))
+    prompt = without_networks(small(comfy, frontend.prompt()))
     (video,) = comfy.values([key_of(prompt, "DollyLoopChunkLoopEnd"), 0], within=prompt)
     assert_is_the_pan(video.movedim(-1, 1))
 

@@ -152,13 +152,14 @@ def engines_video(comfy, prompt, text):
     return stitch(model, parse_moves(text), steps=1, seed=sampling["inputs"]["seed"])
 
 
-@pytest.mark.parametrize(("name", "frames", "factor"), [("Looping panorama", 24, 4), ("Impossible staircase", 120, 2)])
-def test_a_loop_template_interpolates_across_its_seam(comfy, finishers, name, frames, factor):
-    prompt = small(name)
+@pytest.mark.parametrize(("preset", "frames", "factor"), [("panorama", 24, 4), ("impossible staircase", 120, 2)])
+def test_a_loop_template_interpolates_across_its_seam(comfy, finishers, preset, frames, factor):
+    prompt = small("Stitch a loop")
+    nodes_of(prompt, "DollyLoopCameraPath")[0]["inputs"]["move"] = preset
     nodes_of(prompt, "PrimitiveInt")[0]["inputs"]["value"] = factor
     video = comfy.run(prompt).video()
     assert video.shape == (frames * factor, 3, 192, 192)
-    made = engines_video(comfy, prompt, name.removeprefix("Looping "))
+    made = engines_video(comfy, prompt, preset)
     assert likeness(video[::factor], made) > 0.9
     assert likeness(video[-factor // 2], (made[-1] + made[0]) / 2) > 0.8
 

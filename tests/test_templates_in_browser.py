@@ -76,7 +76,7 @@ def test_a_blueprint_is_its_templates_loop_as_one_node(frontend, comfy, tiny_mod
     edit(twin, "DollyLoopChunkLoopBegin", subject_x=0.25)
     assert tree(prompt, key_of(prompt, END)) == tree(twin, key_of(twin, END))
 
-    prompt = with_tiny_models(prompt, name)
+    prompt = with_tiny_models(prompt)
     edit(prompt, "DollyLoopCameraPath", frames=7)
     edit(prompt, "DollyLoopChunkLoopBegin", width=64, height=64, length=5)  # two chunks
     edit(prompt, "SplitSigmas", step=23)

@@ -13,7 +13,7 @@ from .geometry import Size, pixel_centres
 from .path import DEFAULT_FOCUS, CameraPath
 
 MAX_EMBEDDING_BYTES = 32 << 30
-_WAN_GROUP = 4  # frames in one latent, but for the first
+WAN_GROUP = 4  # frames in one latent, but for the first
 _CAMERACTRL_ASPECT = 16 / 9
 
 
@@ -28,14 +28,14 @@ def in_room_units(path: CameraPath, translation_scale: float = 1.0) -> CameraPat
 
 def wan_length(frames: int) -> int:
     """The nearest frame count that Wan takes: 4n + 1."""
-    return (frames + 1) // _WAN_GROUP * _WAN_GROUP + 1
+    return (frames + 1) // WAN_GROUP * WAN_GROUP + 1
 
 
 def wan_embedding(path: CameraPath, size: Size, on_frame: Callable[[], None] | None = None) -> Tensor:
     """Pluecker rays (moment, direction) as (1, 24, (T + 3) / 4, H, W): each of the 6 channels for 4 frames in turn."""
     if len(path) != wan_length(len(path)):
         raise DollyLoopError(f"The path has {len(path)} frames, but Wan takes 4n + 1; use {wan_length(len(path))}.")
-    slots, pixels = len(path) + _WAN_GROUP - 1, size[0] * size[1]
+    slots, pixels = len(path) + WAN_GROUP - 1, size[0] * size[1]
     if (needed := 24 * slots * pixels) > MAX_EMBEDDING_BYTES:
         raise DollyLoopError(
             f"The rays of {len(path)} frames at {size[1]}x{size[0]} take {needed >> 30} GB, but the limit is "
@@ -45,16 +45,16 @@ def wan_embedding(path: CameraPath, size: Size, on_frame: Callable[[], None] | N
     moments = torch.linalg.cross(path.positions[:, :, None].expand_as(rotations), rotations, dim=1)
     ray_from_direction = torch.cat([moments, rotations], 1)  # (T, 6, 3)
     centres = pixel_centres(size).reshape(-1, 3).T
-    rays = torch.empty(6, _WAN_GROUP, slots // _WAN_GROUP, pixels)
+    rays = torch.empty(6, WAN_GROUP, slots // WAN_GROUP, pixels)
     for slot in range(slots):
-        frame = max(slot - (_WAN_GROUP - 1), 0)  # the first frame fills a latent by itself
+        frame = max(slot - (WAN_GROUP - 1), 0)  # the first frame fills a latent by itself
         if slot == 0 or (frame and not torch.equal(path.intrinsics[frame], path.intrinsics[frame - 1])):
             directions = path.intrinsics[frame].inverse() @ centres
             directions *= directions.square().sum(0).rsqrt()
-        torch.mm(ray_from_direction[frame], directions, out=rays[:, slot % _WAN_GROUP, slot // _WAN_GROUP])
-        if on_frame and slot >= _WAN_GROUP - 1:
+        torch.mm(ray_from_direction[frame], directions, out=rays[:, slot % WAN_GROUP, slot // WAN_GROUP])
+        if on_frame and slot >= WAN_GROUP - 1:
             on_frame()
-    return rays.view(1, 6 * _WAN_GROUP, -1, *size)
+    return rays.view(1, 6 * WAN_GROUP, -1, *size)
 
 
 def cameractrl_poses(path: CameraPath, size: Size) -> list[list[float]]:

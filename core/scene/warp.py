@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..arrays import grown
 from ..cameras.geometry import Size, projection
 from ..cameras.path import CameraPath
-from ..errors import DollyLoopError, check_memory, check_size
+from ..errors import DollyLoopError, check_memory, check_range, check_size
 from ..filters import dilate, erode
 from .frame import Frame, draw_frame
 from .scene import Scene
@@ -21,7 +22,8 @@ from .selection import Selector
 from .view import View
 
 BYTES_PER_PIXEL = 18  # of a `Warp`
-_RIM = 1 / 128  # of the shorter side: what an inpainter redraws round each hole
+DEFAULT_RIM = 0.008  # of the shorter side: what an inpainter redraws round each hole
+_LEAST_RIM = 2  # pixels, if there is one
 _MOST_DETAIL = math.sqrt(2)  # a view with more texels to a pixel than this would alias, and is reduced
 _PIXELS_AT_ONCE = 35_000_000  # in the frames that are being drawn, each of which takes some 50 bytes
 
@@ -34,13 +36,18 @@ class Warp(NamedTuple):
     depth: Tensor  # (T, H, W)
     invented: Tensor  # (T, H, W) bool: visible, but made up by a filler or a generative model
 
-    def holes(self) -> Tensor:  # (T, H, W) bool
+    def holes(self, rim: float = DEFAULT_RIM) -> Tensor:  # (T, H, W) bool
         """The mask to inpaint: without slivers, which the plain fill serves well, and with a rim to redraw."""
-        return holes_to_inpaint(~self.visible)
+        return holes_to_inpaint(~self.visible, rim)
 
 
-def holes_to_inpaint(unknown: Tensor) -> Tensor:  # (..., H, W) bool
-    return dilate(erode(unknown, 1), 1 + max(2, round(min(unknown.shape[-2:]) * _RIM)))
+def holes_to_inpaint(unknown: Tensor, rim: float = DEFAULT_RIM) -> Tensor:  # (..., H, W) bool
+    """The `rim` is a share of the shorter side, and equally wide in every direction."""
+    check_range("rim, as a share of the shorter side,", rim, 0, 1)
+    holes = dilate(erode(unknown, 1), 1)
+    for plane in holes.view(-1, *holes.shape[-2:]) if rim else ():
+        plane.copy_(torch.from_numpy(grown(plane.cpu().numpy(), max(min(plane.shape) * rim, _LEAST_RIM))))
+    return holes
 
 
 def warp(

@@ -15,7 +15,8 @@ import safetensors.torch
 import torch
 from comfy.ldm.modules.attention import optimized_attention
 from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
-from comfy.ldm.wan.model import CameraWanModel, VaceWanModel
+from comfy.ldm.wan.model import CameraWanModel, VaceWanModel, WanModel
+from comfy.ldm.wan.uni3c import WanUni3CControlnet
 from comfy.ldm.wan.vae import WanVAE
 from comfy.taesd.taesd import TAESD
 from comfy_api.latest import ComfyExtension, io
@@ -59,6 +60,14 @@ def files():
     vae = weights(TAESD(), "first_stage_model.")
     vae["first_stage_model.taesd_decoder.19.bias"] += 0.5  # mid-grey, so that pictures are not clipped away
     wan = {"dim": 128, "ffn_dim": 64, "num_heads": 1, "num_layers": 1, "operations": OPS}
+    uni3c = {
+        "conv_out_dim": 128,
+        "dim": 192,
+        "ffn_dim": 64,
+        "time_embed_dim": 128,
+        "out_proj_dim": 128,
+        "mid_channels": 16,
+    }
     unets = {
         "svd.safetensors": UNetModel(**UNET, **VIDEO, in_channels=8, context_dim=1024, num_head_channels=16),
         "inpainter.safetensors": UNetModel(**UNET, in_channels=9, context_dim=768, num_heads=8),
@@ -66,6 +75,8 @@ def files():
     return {f"checkpoints/{name}": weights(unet, "model.diffusion_model.") | vae for name, unet in unets.items()} | {
         "diffusion_models/vace.safetensors": weights(VaceWanModel(**wan, vace_layers=1, vace_in_dim=96)),
         "diffusion_models/camera.safetensors": weights(CameraWanModel(**wan, in_dim=32)),
+        "diffusion_models/i2v.safetensors": weights(WanModel(**wan, model_type="i2v", in_dim=36)),
+        "model_patches/uni3c.safetensors": weights(WanUni3CControlnet(**uni3c, num_layers=1, operations=OPS)),
         "vae/wan.safetensors": weights(WanVAE(dim=8, z_dim=16, temperal_downsample=[False, True, True])),
     }
 

@@ -24,17 +24,22 @@ def edit(prompt, class_type, **inputs):
 
 
 def tiny_template(name):
-    return with_tiny_models(api_twin(f"Photo to video - {name}"), name)
+    return with_tiny_models(api_twin(f"Photo to video - {name}"))
 
 
-def with_tiny_models(prompt, name):
+def with_tiny_models(prompt):
     """A template with tiny models in its loaders, stand-ins for its encoders, and a spy on what it samples with."""
     edit(prompt, "DollyLoopLoadDepthModel", model="tiny")
     edit(prompt, "CheckpointLoaderSimple", ckpt_name="inpainter.safetensors")
     edit(prompt, "ImageOnlyCheckpointLoader", ckpt_name="svd.safetensors")
-    edit(prompt, "UNETLoader", unet_name="vace.safetensors" if "VACE" in name else "camera.safetensors")
+    for loader in nodes_of(prompt, "UNETLoader"):
+        kind = next(each for each in ("vace", "camera", "i2v") if each in loader["inputs"]["unet_name"])
+        loader["inputs"]["unet_name"] = f"{kind}.safetensors"
+    edit(prompt, "ModelPatchLoader", name="uni3c.safetensors")
     edit(prompt, "VAELoader", vae_name="wan.safetensors")
-    edit(prompt, "CLIPTextEncode", clip=node("TestEncoder", width=4096 if "Wan" in name else 768))
+    for encoder in nodes_of(prompt, "CLIPTextEncode"):
+        is_wans = prompt[encoder["inputs"]["clip"][0]]["class_type"] == "CLIPLoader"
+        encoder["inputs"]["clip"] = node("TestEncoder", width=4096 if is_wans else 768)
     for class_type in ("SVD_img2vid_Conditioning", "CLIPVisionEncode"):
         edit(prompt, class_type, clip_vision=node("TestEncoder", width=0))
     edit(prompt, "KSampler", steps=2)

@@ -1,4 +1,4 @@
-from _parts import chunk_scene, ended, frame_of, photo_and_path, wan_models, wan_sampled
+from _parts import VACE, chunk_scene, ended, frame_of, photo_and_path, wan_models, wan_sampled
 
 
 def describe(t):
@@ -7,11 +7,12 @@ def describe(t):
         your path and Wan draws what it uncovers.
 
         A move of up to 81 frames and 45 degrees is one chunk. A longer one repeats groups 3 to 5 and remembers the
-        scene. Describe the scene in the prompt. The 1.3B model wants about 832x480.
+        scene; the whole shot template plans it all first instead. Describe the scene in the prompt. The 1.3B model
+        wants about 832x480.
     """)
     with t.group("1. Models"):
         depth = t.add("DollyLoopLoadDepthModel")
-        model, wan = wan_models(t, "wan2.1_vace_1.3B_fp16")
+        model, wan = wan_models(t, VACE)
     with t.group("2. Photo and path"):
         photo, path = photo_and_path(t, degrees=30, frames=81, fps=16, easing="in-out")
     with t.group("3. Each chunk: a check, and the warp"):

@@ -1,4 +1,4 @@
-from _parts import lifted, photo_and_path, saved
+from _parts import drafted, lifted, photo_and_path
 
 
 def describe(t):
@@ -19,6 +19,4 @@ def describe(t):
         t.add("PreviewAny", "Holes and collisions", source=check)
         t.add("DollyLoopPreviewCameraPath", path=view["path"], scene=view)
     with t.group("3. Video"):
-        filled = t.add("DollyLoopFillHoles", scene=view, path=view["path"])
-        warp = t.add("DollyLoopSplatWarp", scene=filled, path=view["path"])
-        saved(t, "draft", warp["frames"], warp["fps"])
+        drafted(t, "draft", view)

@@ -5,6 +5,13 @@ from dollyloop.core.models import svd as paper
 
 _HUB = "https://huggingface.co/{}/resolve/main/{}"
 _WAN = "https://huggingface.co/Comfy-Org/Wan_2.1_ComfyUI_repackaged/resolve/main/split_files"
+VACE = "wan2.1_vace_1.3B_fp16"
+# Wan's own, as ComfyUI's templates for it have it: against overexposure, stillness, blur, subtitles and bad anatomy.
+_WAN_NEGATIVE_PROMPT = (
+    "色调艳丽，过曝，静态，细节模糊不清，字幕，风格，作品，画作，画面，静止，整体发灰，最差质量，低质量，"  # noqa: RUF001
+    "JPEG压缩残留，丑陋的，残缺的，多余的手指，画得不好的手部，画得不好的脸部，畸形的，毁容的，"  # noqa: RUF001
+    "形态畸形的肢体，手指融合，静止不动的画面，杂乱的背景，三条腿，背景人很多，倒着走"  # noqa: RUF001
+)
 
 
 def photo_and_path(t, degrees=12, **settings):
@@ -28,6 +35,12 @@ def chunk_scene(t, depth_model, begin):
 
 def saved(t, name, frames, fps):
     t.add("SaveVideo", video=t.add("CreateVideo", images=frames, fps=fps), filename_prefix=f"video/{name}")
+
+
+def drafted(t, name, view):
+    filled = t.add("DollyLoopFillHoles", scene=view, path=view["path"])
+    warp = t.add("DollyLoopSplatWarp", scene=filled, path=view["path"])
+    saved(t, name, warp["frames"], warp["fps"])
 
 
 def ended(t, name, begin, frames, scene, mend_seams=True):
@@ -129,21 +142,36 @@ def wan_models(t, name):
     return model, {
         "vae": t.add("VAELoader", vae_name=wan_file(t, "vae", "wan_2.1_vae")),
         "positive": t.add("CLIPTextEncode", "Describe the scene", clip=clip, text="The camera glides past the scene."),
-        "negative": t.add("CLIPTextEncode", "Not wanted", clip=clip, text="blurry, distorted, flickering, subtitles"),
+        "negative": t.add("CLIPTextEncode", "Not wanted", clip=clip, text=_WAN_NEGATIVE_PROMPT),
     }
 
 
-def wan_sampled(t, model, conditions, vae, seed=0):
+def wan_photo(t, **move):
+    """Frame Photo at the size and the rate that Wan's 480p models were trained at."""
+    photo, path = photo_and_path(t, **move, fps=16, easing="in-out")
+    return t.add("DollyLoopFramePhoto", photo=photo, path=path, width=832, height=480, multiple=16)
+
+
+def whole_shot(t, warp, masks):
+    """Whole Shot Control, and its shape as the inputs of Wan's conditioning nodes."""
+    control = t.add("DollyLoopWholeShotControl", frames=warp["frames"], masks=masks, path=warp["path"])
+    return control, frame_of(control) | {"length": control["length"]}
+
+
+def wan_sampled(t, model, conditions, vae, seed=0, trim=None):
+    """As ComfyUI's own Wan templates, but with `euler`: their `uni_pc` is reported to spoil the picture on Macs."""
     sampled = t.add(
         "KSampler",
         model=model,
         seed=seed,
         steps=20,
         cfg=6,
-        sampler_name="uni_pc",
+        sampler_name="euler",
         scheduler="simple",
         positive=conditions["positive"],
         negative=conditions["negative"],
         latent_image=conditions["latent"],
     )
+    if trim:
+        sampled = t.add("TrimVideoLatent", "Drop the reference", samples=sampled, trim_amount=trim)
     return t.add("VAEDecode", samples=sampled, vae=vae)

@@ -100,6 +100,12 @@ def test_check_only_reports(move, tmp_path, capsys):
     assert "The camera enters a surface" in capsys.readouterr().out and not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(("options", "frames"), [([], "0 to 17"), (["--refine", "svd"], "0 to 9")])
+def test_check_reports_the_chunks_that_will_run(move, capsys, options, frames):
+    assert move("--check", "--frames", 28, "--size", "64x64", *options, path="orbit left 31") == 0
+    assert capsys.readouterr().out.startswith(f"Chunk 1 of {3 if options else 2}, frames {frames}:")
+
+
 def test_a_dataset_is_written_beside_the_video(move, tmp_path):
     import pycolmap
 
@@ -136,7 +142,11 @@ def test_a_full_dataset_disk_neither_loses_the_video_nor_blames_it(move, tmp_pat
         (["--fov", 200], "field of view in degrees is 200"),
         (["--size", "99999x10"], "width is 99999"),
         (["--subject", "300,200"], "subject's x is 300"),
-        (["--prompt", "a wall"], "add --refine svd"),
+        (["--prompt", "a wall"], "add --fill inpaint"),
+        (["--fill", "inpaint", "--epipolar-alpha", 0], "add --refine svd"),
+        (["--refine", "svd", "--recipe", "paper", "--fill", "patches"], "--fill patches has no effect"),
+        (["--plate", CHECKOUT / "docs" / "media" / "editor.jpg"], "do not crop it"),
+        (["--fill", "inpaint", "--inpaint-model", CHECKOUT / "examples"], "Cannot load the inpainting model"),
         (["--negative-prompt", "people"], "--negative-prompt has no effect"),
         (["--refine", "svd", "--size", "900x700"], "try 896x704"),
         (["--refine", "svd", "--epipolar-alpha", 2], "alpha is 2"),

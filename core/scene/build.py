@@ -7,12 +7,13 @@ from torch import Tensor
 
 from ..bars import cropped
 from ..cameras.binding import lens_for, picture_lens, tightened
-from ..cameras.geometry import invert
+from ..cameras.geometry import Size, invert
 from ..cameras.path import CameraPath
 from ..depth.alignment import aligned, continued, matched
 from ..depth.sources import Depth
 from ..errors import DollyLoopError
 from ..filters import size_of
+from .clean_plate import with_clean_plate
 from .inside import inset_for
 from .lifting import Lift, lift_for, nearest_for
 from .patching import with_patch
@@ -20,7 +21,7 @@ from .scene import Scene
 from .view import View
 from .warp import warp
 
-ROLES = ("generated", "photo", "replace")
+ROLES = ("generated", "photo", "replace", "clean plate")
 _WORTH_KEEPING = 0.002  # the share of a generated picture that must be new
 _STILL = 0.1  # the change of colour below which a pixel of a clip has not moved
 
@@ -98,10 +99,13 @@ def add_view(
     """Add `image`, seen from the path's first camera, with its depth aligned to the scene. An empty scene is started.
 
     A "generated" picture was made from this scene, so it brings only what the scene lacks. Another "photo" keeps its
-    own depth. With "replace" it does too, and the other views are forgotten, as in the paper.
+    own depth. With "replace" it does too, and the other views are forgotten, as in the paper. A "clean plate"
+    is the first photo with things removed, and brings what they hid.
     """
     if role not in ROLES:
         raise DollyLoopError(f"A view's role cannot be {role!r}; choose one of {', '.join(ROLES)}.")
+    if not views and role == "clean plate":
+        raise DollyLoopError("A clean plate completes a photo's scene, but none was given; add the photo first.")
     if not views:
         return start_scene(image, depth, path, nearest=nearest, rescale=rescale)
     scene, size = Scene.of(views), size_of(image)
@@ -109,11 +113,13 @@ def add_view(
         raise DollyLoopError("The scene is a clip, which takes no further view; disconnect the scene input.")
     depth.check_fits(size)
     path = scene.bound(path)
-    camera = replace(path[0], intrinsics=picture_lens(path, size)[None])
+    if role == "clean plate":
+        return with_clean_plate(scene, image, depth), path
+    camera = _picture_camera(path, size)
     seen = warp(scene, camera, size=size, device=image.device)
     known, shared = seen.depth[0], seen.visible[0]
     if role == "generated":
-        if shared.float().mean() > 1 - _WORTH_KEEPING:
+        if not _has_room(shared):
             return scene, path
         return with_patch(scene, camera, image, continued(depth, image, known, shared, rescale=rescale), seen), path
     own = 1 / matched(depth, image, known, shared, rescale=rescale)
@@ -121,3 +127,17 @@ def add_view(
     if role == "photo":
         return scene.with_view(view), path
     return replace(scene, views=(replace(view, generation=scene.next_generation),)), path
+
+
+def lacks_picture(views: Sequence[View], path: CameraPath, size: Size) -> bool:
+    """Whether `add_view` would keep any of a generated picture of this size. If not, its depth is not needed."""
+    scene = Scene.of(views)
+    return scene.is_clip or _has_room(warp(scene, _picture_camera(scene.bound(path), size), size=size).visible)
+
+
+def _picture_camera(path: CameraPath, size: Size) -> CameraPath:
+    return replace(path[0], intrinsics=picture_lens(path, size)[None])
+
+
+def _has_room(visible: Tensor) -> bool:
+    return bool(visible.float().mean() <= 1 - _WORTH_KEEPING)

@@ -15,7 +15,8 @@ import safetensors.torch
 import torch
 from comfy.ldm.modules.attention import optimized_attention
 from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
-from comfy.ldm.wan.model import CameraWanModel, VaceWanModel
+from comfy.ldm.wan.model import CameraWanModel, VaceWanModel, WanModel
+from comfy.ldm.wan.uni3c import WanUni3CControlnet
 from comfy.ldm.wan.vae import WanVAE
 from comfy.taesd.taesd import TAESD
 from comfy_api.latest import ComfyExtension, io
@@ -59,6 +60,14 @@ def files():
     vae = weights(TAESD(), "first_stage_model.")
     vae["first_stage_model.taesd_decoder.19.bias"] += 0.5  # mid-grey, so that pictures are not clipped away
     wan = {"dim": 128, "ffn_dim": 64, "num_heads": 1, "num_layers": 1, "operations": OPS}
+    uni3c = {
+        "conv_out_dim": 128,
+        "dim": 192,
+        "ffn_dim": 64,
+        "time_embed_dim": 128,
+        "out_proj_dim": 128,
+        "mid_channels": 16,
+    }
     unets = {
         "svd.safetensors": UNetModel(**UNET, **VIDEO, in_channels=8, context_dim=1024, num_head_channels=16),
         "inpainter.safetensors": UNetModel(**UNET, in_channels=9, context_dim=768, num_heads=8),
@@ -66,6 +75,8 @@ def files():
     return {f"checkpoints/{name}": weights(unet, "model.diffusion_model.") | vae for name, unet in unets.items()} | {
         "diffusion_models/vace.safetensors": weights(VaceWanModel(**wan, vace_layers=1, vace_in_dim=96)),
         "diffusion_models/camera.safetensors": weights(CameraWanModel(**wan, in_dim=32)),
+        "diffusion_models/i2v.safetensors": weights(WanModel(**wan, model_type="i2v", in_dim=36)),
+        "model_patches/uni3c.safetensors": weights(WanUni3CControlnet(**uni3c, num_layers=1, operations=OPS)),
         "vae/wan.safetensors": weights(WanVAE(dim=8, z_dim=16, temperal_downsample=[False, True, True])),
     }
 
@@ -143,6 +154,38 @@ class Spy(io.ComfyNode):
         return io.NodeOutput(model)
 
 
+class DepthSpy(io.ComfyNode):
+    """Records a picture on its way to a depth model."""
+
+    @classmethod
+    def define_schema(cls):
+        return io.Schema("TestDepthSpy", inputs=[io.Image.Input("image")], outputs=[io.Image.Output()])
+
+    @classmethod
+    def execute(cls, image):
+        calls.append({"network": "depth", "image": image[0]})
+        return io.NodeOutput(image)
+
+
+class StandIn(io.ComfyNode):
+    """In place of a sampler with its VAE: records what it is asked, and answers with the pictures a little darker."""
+
+    @classmethod
+    def define_schema(cls):
+        inputs = [
+            io.String.Input("network"),
+            io.Image.Input("image"),
+            io.AnyType.Input("given"),
+            io.AnyType.Input("seed"),
+        ]
+        return io.Schema("TestStandIn", inputs=inputs, outputs=[io.Image.Output()])
+
+    @classmethod
+    def execute(cls, network, image, given, seed):
+        calls.append({"network": network, "image": image, "given": given[0], "seed": seed})
+        return io.NodeOutput(image**1.1)
+
+
 class AttentionSpy(io.ComfyNode):
     """Another pack's patch on SVD's decoder block 9: ordinary attention, which records its queries."""
 
@@ -179,7 +222,7 @@ class Spied(io.ComfyNode):
 class TinyModels(ComfyExtension):
     async def get_node_list(self):
         comfy.supported_models.models[:0] = [TinySvd, TinyInpainter]
-        return [WriteModels, EncoderNode, Spy, AttentionSpy, Spied]
+        return [WriteModels, EncoderNode, Spy, DepthSpy, StandIn, AttentionSpy, Spied]
 
 
 async def comfy_entrypoint():

@@ -1,4 +1,4 @@
-from _parts import checked, ended, frame_of, lifted, photo_and_path, wan_models, wan_sampled
+from _parts import VACE, chunk_scene, ended, frame_of, photo_and_path, wan_models, wan_sampled
 
 
 def describe(t):
@@ -7,19 +7,19 @@ def describe(t):
         your path and Wan draws what it uncovers.
 
         A move of up to 81 frames and 45 degrees is one chunk. A longer one repeats groups 3 to 5 and remembers the
-        scene. Describe the scene in the prompt. The 1.3B model wants about 832x480.
+        scene; the whole shot template plans it all first instead. Describe the scene in the prompt. The 1.3B model
+        wants about 832x480.
     """)
     with t.group("1. Models"):
         depth = t.add("DollyLoopLoadDepthModel")
-        model, wan = wan_models(t, "wan2.1_vace_1.3B_fp16")
-    with t.group("2. Photo, path and a check"):
+        model, wan = wan_models(t, VACE)
+    with t.group("2. Photo and path"):
         photo, path = photo_and_path(t, degrees=30, frames=81, fps=16, easing="in-out")
+    with t.group("3. Each chunk: a check, and the warp"):
         limits = {"length": 81, "max_degrees": 45, "max_travel": 0.75, "max_rise": 0.45}
-        path = checked(t, depth, photo, path, **limits)
-    with t.group("3. Each chunk: warp"):
         begin = t.add("DollyLoopChunkLoopBegin", photo=photo, path=path, width=832, height=480, multiple=16, **limits)
-        view = lifted(t, depth, begin["view_image"], begin["path"], scene=begin["scene"])
-        warp = t.add("DollyLoopSplatWarp", scene=view, path=view["path"], fill="grey")
+        view = chunk_scene(t, depth, begin)
+        warp = t.add("DollyLoopSplatWarp", scene=view, path=begin["path"], fill="grey")
     with t.group("4. Wan"):
         control = {"control_video": warp["frames"], "control_masks": warp["holes"]}
         conditions = t.add("WanVaceToVideo", **wan, **frame_of(begin), length=begin["length"], **control)

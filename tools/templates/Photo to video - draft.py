@@ -1,4 +1,4 @@
-from _parts import lifted, photo_and_path, saved
+from _parts import drafted, lifted, photo_and_path
 
 
 def describe(t):
@@ -6,7 +6,7 @@ def describe(t):
         **One photo becomes a camera move.** Choose a photo and a move, and press Run. The first run downloads ZoeDepth.
 
         This is the draft tier: **no diffusion model runs**, and holes get the photo's own texture. It suits small
-        moves, of up to about 10 degrees. For more, open the SVD or Wan template.
+        moves, of up to about 10 degrees. For more, open the inpainted, SVD or Wan template.
 
         Frame Photo sets the size and the point to orbit. Camera Path sets the frame rate and the field of view.
     """)
@@ -19,6 +19,4 @@ def describe(t):
         t.add("PreviewAny", "Holes and collisions", source=check)
         t.add("DollyLoopPreviewCameraPath", path=view["path"], scene=view)
     with t.group("3. Video"):
-        filled = t.add("DollyLoopFillHoles", scene=view, path=view["path"])
-        warp = t.add("DollyLoopSplatWarp", scene=filled, path=view["path"])
-        saved(t, "draft", warp["frames"], warp["fps"])
+        drafted(t, "draft", view)

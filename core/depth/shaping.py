@@ -108,6 +108,14 @@ def sharpened(image: np.ndarray, disparity: np.ndarray, sky: np.ndarray) -> np.n
     return (smooth + share * (stepped - smooth)) * things
 
 
+def against_sky(image: np.ndarray, disparity: np.ndarray) -> Shape:
+    """A picture whose disparity is final, and at its size, with a soft skyline."""
+    things, blur = disparity > 0, edge_blur(image)
+    full, reach = extended(disparity, things), _WISP * max(things.shape) / WORKING_SIDE + 2 * blur
+    shape = Shape(np.ones(things.shape, np.float32), image, full, image, full, ~things)
+    return _true_to(image, _before_sky(image, shape, 0, blur, reach))
+
+
 def _is_rough(sky: np.ndarray, disparity: np.ndarray) -> bool:
     """Whether the sky was marked apart from the depth, which did not know of it."""
     return bool(sky.any() and np.median(disparity[sky]) > SKY)
@@ -152,10 +160,12 @@ def _matted(image: np.ndarray, disparity: np.ndarray, tears: Tears, things: np.n
         zone = scaled(grown(cut, _WISP), size) > 0.5
         solid, zone = extended(tears.solid, zone), zone & (near - far > _LOWEST_TEAR)
         shape = shape.torn(zone, cut_out(image, solid, zone, blur, reach), near, far)
-    if not things.all():
-        zone, sky = np.ones(size, bool), np.full(size, sheet, np.float32)
-        shape = shape.torn(zone, cut_out(image, things, zone, blur, reach), shape.disparity, sky)
-    return _true_to(image, shape)
+    return _true_to(image, shape if things.all() else _before_sky(image, shape, sheet, blur, reach))
+
+
+def _before_sky(image: np.ndarray, shape: Shape, sheet: float, blur: float, reach: float) -> Shape:
+    zone, sky = np.ones_like(shape.is_sky), np.full(shape.is_sky.shape, sheet, np.float32)
+    return shape.torn(zone, cut_out(image, ~shape.is_sky, zone, blur, reach), shape.disparity, sky)
 
 
 def _true_to(image: np.ndarray, shape: Shape) -> Shape:

@@ -1,7 +1,7 @@
 """Growing a scene along a path: look from where most is unknown, have it filled, and keep the fill."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -22,6 +22,7 @@ from ..seeds import keyed_seed
 from .plate import covered_by, plates, under_outlines
 
 SURVEY_SIDE = 256  # of the small frames in which holes are counted
+_SKY_SIDE = 320  # of the plates that several photos get
 _PROBES = 8  # cameras looked at in a stretch
 _CLOSE_CALL = 0.9  # the last camera starts the next stretch, so it wins if it sees this much of the most
 # One camera sees into most of the holes that this much motion opens.
@@ -41,7 +42,7 @@ class Growth(NamedTuple):
 
     worth: tuple[float, ...]  # the unknown share of a frame that earns a first fill in each stretch, a second...
     overscan: float = 0.0  # how much wider than the frame to fill on each side, for the frames nearby
-    plate: bool = False  # first fill what a lone photo's outlines hide, in its own picture, where it is sharpest
+    plate: bool = False  # first fill what a photo's outlines hide, in its own picture, where it is sharpest
     most_pixels: float = math.inf  # larger frames are filled at about this area
     multiple: int = 1  # a picture is widened until this divides its sides
 
@@ -103,7 +104,7 @@ def grow(
 ) -> Scene:
     """The scene with patches for what `path` uncovers. `on_stretch` is called once for each of its `stretches`."""
     scene = still_scene(views)
-    if growth.plate and all(is_plate_of(view, scene[0]) for view in scene[1:]):
+    if growth.plate:
         scene = _with_plates(scene, scene.bound(path), filler, seed)
     growing, reported = Growing.begin(scene, path, growth, seed), 0
     while True:
@@ -143,9 +144,21 @@ def unknown_shares(scene: Scene, path: CameraPath) -> Tensor:  # (T,)
     return torch.cat([1 - each.visible.float().mean((1, 2)).cpu() for each in frames])
 
 
+def _plates_for(scene: Scene, path: CameraPath) -> Iterator[tuple[View, Tensor]]:
+    """Several photos show one another what their things hide. But the sky slides far, and is soon behind them all."""
+    if all(is_plate_of(view, scene[0]) for view in scene[1:]):
+        yield from plates(scene[0], path, scene.unit)
+    elif not any(view.generation for view in scene):
+        places = torch.stack([photo.world_from_camera[:3, 2:] for photo in scene])
+        for part in (path[frames] for frames in stretches(path)):
+            photo = scene[int((places - part.world_from_camera[len(part) // 2, :3, 2:]).norm(dim=(1, 2)).argmin())]
+            if photo.depth.isinf().any():
+                yield from plates(photo.resized(within(photo.size, _SKY_SIDE)), part, scene.unit, only_sky=True)
+
+
 def _with_plates(scene: Scene, path: CameraPath, filler: Filler, seed: int) -> Scene:
-    device, clean_plates = scene[0].image.device, scene[1:]
-    for index, (plate, holes) in enumerate(plates(scene[0], path, scene.unit)):
+    device, clean_plates = scene[0].image.device, [view for view in scene if is_plate_of(view, scene[0])]
+    for index, (plate, holes) in enumerate(_plates_for(scene, path)):
         image, holes, depth = (each.to(device) for each in (plate.image, holes, plate.depth))
         image, depth = filler(image, holes, depth, keyed_seed(seed, "plate", index))
         mask = under_outlines(holes, scene.unit / depth, plate.focal_pixels)

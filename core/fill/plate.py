@@ -27,7 +27,7 @@ _WIDEST_MARGIN = 0.25  # of a side
 _CLOSEST = 0.2  # of its distance in the photo: a camera that comes nearer to an outline has it out of the frame
 
 
-def plates(photo: View, path: CameraPath, unit: float) -> Iterator[tuple[View, Tensor]]:
+def plates(photo: View, path: CameraPath, unit: float, *, only_sky: bool = False) -> Iterator[tuple[View, Tensor]]:
     """Pictures and their holes: one for what things hide of one another, and one for the sky. Both may be wider than
     the photo. In the holes, the depth is that of what will be seen."""
     photo, is_margin = _widened(_without_soft_outlines(photo), path, unit)
@@ -40,7 +40,7 @@ def plates(photo: View, path: CameraPath, unit: float) -> Iterator[tuple[View, T
     slides = (
         _slides(photo, path, unit, near, disparity.flat[near]) * (disparity.flat[near] - disparity.flat[far])[:, None]
     )
-    for of_sky in (False, True):
+    for of_sky in (True,) if only_sky else (False, True):
         # The sky goes on behind everything, but nothing else goes on above its skyline.
         among = (is_sky.flat[far] == of_sky) & (np.abs(slides).max((0, 2)) > 1)
         holes, behind = _holes(disparity, near[among], disparity.flat[far[among]], slides[:, among])

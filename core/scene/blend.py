@@ -64,8 +64,12 @@ def _hide(weight: np.ndarray, own: Canvas, other: Canvas, surface: np.ndarray, m
             if own.coverage[y, x] > 0 and other.coverage[y, x] >= 0.5:
                 disparity = other.disparity[y, x]
                 is_in_front = disparity - own.disparity[y, x] > _CLEARLY * max(disparity, far)
-                if is_in_front and own.coverage[y, x] >= 0.5 and not _is_empty(surface, matrix, x, y, disparity):
-                    weight[y, x] *= _WHEN_HIDDEN
+                if not is_in_front or own.coverage[y, x] < 0.5:
+                    continue
+                for leeway in (1 - _CLEARLY, 1.0, 1 + _CLEARLY):
+                    if not _is_empty(surface, matrix, x, y, disparity * leeway):
+                        weight[y, x] *= _WHEN_HIDDEN
+                        break
 
 
 @part
@@ -76,7 +80,7 @@ def _is_empty(surface: np.ndarray, matrix: np.ndarray, x: int, y: int, disparity
     row = (matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] + matrix[1, 3] * disparity) / depth * height
     if not (depth > 0 and 0 <= column < width and 0 <= row < height):
         return False
-    return matrix[3, 3] * disparity / depth * (1 + _CLEARLY) > surface[int(row), int(column)]
+    return matrix[3, 3] * disparity / depth * (1 + 2 * _CLEARLY) > surface[int(row), int(column)]
 
 
 @kernel

@@ -13,7 +13,7 @@ from ..cameras.path import CameraPath
 from ..depth.disparity import typical
 from ..errors import DollyLoopError
 from .layer import Layer, prepare
-from .solids import Sides, carved, sides_of
+from .solids import Sides, carved, seen_through, sides_of
 from .view import View
 
 MOST_INVENTED = 48  # views that a scene keeps, photos aside
@@ -34,6 +34,7 @@ class Scene(Sequence[View]):
     """The views are a video's frames, each shown only from the camera of the same number."""
     _layers: dict[tuple[View, Size], list[Layer]] = field(default_factory=dict, init=False, repr=False)
     _whole_sides: dict[View, Sides] = field(default_factory=dict, init=False, repr=False)
+    _empty: dict[tuple[View, View], Tensor] = field(default_factory=dict, init=False, repr=False)
     _sides: dict[View, Sides] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -93,6 +94,7 @@ class Scene(Sequence[View]):
         grown = replace(self, views=tuple(views))
         grown._layers.update({(each, size): layer for (each, size), layer in self._layers.items() if each in views})
         grown._whole_sides.update({each: sides for each, sides in self._whole_sides.items() if each in views})
+        grown._empty.update({pair: empty for pair, empty in self._empty.items() if {*pair} <= {*views}})
         return grown
 
     def layers(self, view: View, size: Size) -> list[Layer]:
@@ -107,7 +109,9 @@ class Scene(Sequence[View]):
             self._whole_sides.update(
                 {each: sides_of(each, self.unit) for each in self if each not in self._whole_sides}
             )
-            self._sides[view] = carved(
-                self._whole_sides[view], [self._whole_sides[each] for each in self if each is not view]
-            )
+            others = [each for each in self if each is not view]
+            for other in others:
+                if (view, other) not in self._empty:
+                    self._empty[view, other] = seen_through(self._whole_sides[view], self._whole_sides[other])
+            self._sides[view] = carved(self._whole_sides[view], [self._empty[view, other] for other in others])
         return self._sides[view]

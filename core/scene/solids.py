@@ -59,16 +59,21 @@ def _widths(disparity: Tensor, focal: float) -> Tensor:  # (h, w)
     return torch.minimum(*lengths)
 
 
-def carved(sides: Sides, others: Sequence[Sides]) -> Sides:
-    """Each line's first stretch that none of the `others` sees through."""
-    if not others:
+def seen_through(sides: Sides, other: Sides) -> Tensor:  # (N, samples) bool
+    """The places along each line that the `other` view shows to be empty."""
+    seen = reproject(_samples(sides), other.image_from_world @ sides.image_from_world.inverse())
+    return in_front_of(other.empty_until, seen)
+
+
+def _samples(sides: Sides) -> Tensor:  # (N, samples, 3)
+    return sides.front[:, None].lerp(sides.back[:, None], torch.linspace(0, 1, _SAMPLES)[:, None])
+
+
+def carved(sides: Sides, empty: Sequence[Tensor]) -> Sides:
+    """Each line's first stretch that is not `seen_through` by any other view."""
+    if not empty:
         return sides
-    shares = torch.linspace(0, 1, _SAMPLES)
-    samples = sides.front[:, None].lerp(sides.back[:, None], shares[:, None])  # (N, samples, 3)
-    solid = torch.ones(samples.shape[:2], dtype=torch.bool)
-    for other in others:
-        seen = reproject(samples, other.image_from_world @ sides.image_from_world.inverse())
-        solid &= ~in_front_of(other.empty_until, seen)
+    samples, solid = _samples(sides), ~torch.stack(list(empty)).any(0)
     first_run = solid & ((solid.cummax(1).values & ~solid).cumsum(1) == 0)
     start, length = first_run.byte().argmax(1), first_run.sum(1)
     kept = (length > 1).nonzero()[:, 0]

@@ -3,43 +3,84 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..arrays import as_array, as_image, extended
-from ..cameras.binding import lens_for
-from ..cameras.framing import CENTRE, Framing, same_shape
-from ..cameras.geometry import invert, lens, pose, projection
+from ..arrays import as_array, as_image
+from ..cameras.framing import CENTRE, Framing
+from ..cameras.geometry import projection
 from ..cameras.path import DEFAULT_FOCUS, CameraPath
 from ..depth.disparity import typical
 from ..depth.relief import disparity_at
+from ..depth.shaping import against_sky
 from ..depth.sources import Depth
-from ..errors import DollyLoopError, check_range
-from ..filters import Size, size_of, within
+from ..filters import size_of
 from ..scene.scene import Scene
-from ..scene.view import View
-from . import stereo, surfaces
-from .bundle import Bundle, Cameras
-from .guessing import false_sky, point_weights
-from .matching import SIDE, check_joined, find_tracks
-from .picture import Picture, centres, picked
-from .survey import check_cameras, find_cameras
+from ..scene.view import Matte, View
+from . import surfaces
+from .guessing import false_sky
+from .locating import Focals, Located, locate
+from .picture import Picture
+
+STEPS = 4 + surfaces.STEPS
+"""How many times `on_step` is called for each photo, by `locate` and `join` together."""
 
 
-def scene_from_photos(photos, depth_model, *, focal=None, bundle=None, on_step=lambda: None) -> Scene:
-    sizes=[size_of(p) for p in photos]
-    if bundle is None:
-        bundle = find_cameras(find_tracks(photos, [str(i) for i in range(len(photos))], on_step), sizes, [focal]*len(photos))
-    depths = [depth_model(p) for p in photos]
-    cameras, tracks = bundle.cameras, bundle.tracks
-    poses = pose(torch.from_numpy(cameras.rotation), torch.from_numpy(cameras.position))
-    lenses=[]; pixels=np.zeros(len(tracks.photo),int)
-    for i,(h,w) in enumerate(sizes):
-        s=max(h,w)/SIDE
-        lenses.append(lens(cameras.focal[i,0]*s/w, cameras.focal[i,1]*s/h))
-        h,w=within((h,w),stereo.SIDE); r=tracks.photo==i; xy=(tracks.place[r]*max(h,w)/SIDE+(w/2,h/2)).astype(int).clip(0,(w-1,h-1)); pixels[r]=xy@(1,w)
-    pics=surfaces.each_photo(lambda i: Picture(as_array(photos[i]),depths[i].disparity(photos[i]).numpy(),projection(poses[i],lenses[i]).numpy()),len(photos),on_step)
-    pics=surfaces.agreed(pics,pixels,bundle,on_step)
-    return Scene.of([View(as_image(p.image),1/torch.from_numpy(p.disparity),poses[i],lenses[i]) for i,p in enumerate(pics)])
+def scene_from_photos(
+    photos: Sequence[Tensor],
+    depth_model: Callable[[Tensor], Depth],
+    *,
+    focal: Focals = None,
+    cameras: CameraPath | None = None,
+    names: Sequence[str] | None = None,
+    on_step: Callable[[], object] = lambda: None,
+) -> Scene:
+    """One scene from 2 to 30 overlapping (3, H, W) photos, of any sizes and in any order.
+
+    `scene[i]` is photo i with its camera, in the axes of the first. Its exposure is matched to the others', and it has
+    lost its distortion and whoever walked past. `focal` is a multiple of the longer side, for all the photos or for
+    each; without it the lens is estimated. `cameras`, one for each photo, are used if they are known. `names` are for
+    errors.
+    """
+    located = locate(photos, focal=focal, cameras=cameras, names=names, on_step=on_step)
+    depths = []
+    for photo in photos:
+        depths.append(depth_model(photo))
+        on_step()
+    return join(photos, depths, located, on_step)
+
+
+def join(photos: Sequence[Tensor], depths: Sequence[Depth], located: Located, on_step: Callable[[], object]) -> Scene:
+    """The scene of photos that have been located, from their estimated `depths`."""
+    cameras, device = located.pinholes, photos[0].device
+    projections = projection(cameras.world_from_camera, cameras.intrinsics).numpy()
+
+    def estimated(index: int) -> Picture:
+        photo, depth = photos[index].cpu(), depths[index]
+        if depth.sky is not None:
+            sky = depth.sky.cpu().numpy()
+            depth = replace(depth, sky=torch.from_numpy(sky & ~false_sky(sky, located.bundle, index)))
+        image, disparity = located.straightened(index, as_array(photo), depth.disparity(photo).numpy())
+        return Picture(image, disparity, projections[index])
+
+    pictures = surfaces.agreed(surfaces.each_photo(estimated, len(photos), on_step), located.straight_bundle, on_step)
+    first = torch.from_numpy(pictures[0].disparity)
+    subject = 1 / (disparity_at(first, CENTRE) or typical(first))
+    scale = located.scale or DEFAULT_FOCUS / subject
+    poses = cameras.world_from_camera.clone()
+    poses[:, :3, 3] *= scale
+
+    def view(index: int) -> View:
+        picture, matte = pictures[index], None
+        depth = scale / torch.from_numpy(picture.disparity)
+        if 0 < np.count_nonzero(picture.disparity) < picture.disparity.size:
+            shape = against_sky(picture.image, picture.disparity)
+            front, behind = (scale / torch.from_numpy(each) for each in (shape.disparity, shape.behind_disparity))
+            matte = Matte(torch.from_numpy(shape.alpha), as_image(shape.color), front, as_image(shape.behind), behind)
+        image = as_image(picture.image).to(device)
+        return View(image, depth.to(device), poses[index], cameras.intrinsics[index], matte=matte)
+
+    views, size, unit = surfaces.each_photo(view, len(photos), on_step), size_of(photos[0]), subject * scale
+    ahead = cameras.intrinsics[0].inverse() @ torch.tensor([*CENTRE, 1.0])
+    return Scene(tuple(views), unit, Framing(size, size, lens=cameras.intrinsics[0]), ahead * unit)

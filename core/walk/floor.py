@@ -11,13 +11,14 @@ import cv2
 import numpy as np
 
 from ..arrays import blurred, connected_to, extended, grown, shrunk, without_specks
+from ..filters import within
 from .picture import Picture, centres, picked
 
 _SIDE = 240
 _RISING = 1.5  # how fast a floor's disparity grows down the picture at least: e-folds for each longer side
 _STEP = 0.12  # e-folds between two pixels that are an outline, and no slope
 _SMALLEST = 0.02  # of the picture
-_BUMP, _NOTCH = 0.004, 5  # of the picture; and the radius in pixels of one at the floor's edge
+_BUMP, _BUMP_WIDTH, _BUMP_AREA = 0.03, 0.1, 0.008  # of the disparity, of the longer side, and of the picture
 _FOOT = 3  # pixels: how far above the floor's far edge the things that stand on it are read
 _SLOPES = np.geomspace(0.6, 12, 32)  # the floor's, over the estimate's
 _LIFTS = np.arange(-6, 4.5, 1.5)  # pixels by which it may lie higher than those feet say
@@ -41,16 +42,17 @@ class Floor(NamedTuple):
         return np.where(mask, plane, np.maximum(disparity, plane) * (disparity > 0))
 
 
-def find_floor(picture: Picture, estimate: np.ndarray, neighbours: Sequence[Picture]) -> Floor | None:
+def find_floor(picture: Picture, neighbours: Sequence[Picture], estimate: np.ndarray) -> Floor | None:
     """The plane that the `neighbours` bear out, if that is any better than the picture's own disparity."""
     picture = picture.within(_SIDE)
+    neighbours = picture.apart_from([each.within(_SIDE) for each in neighbours[:2]])
     mask = _floor_in(picked(estimate, picture.size))
     feet = np.roll(mask & ~np.roll(mask, 1, 0), -_FOOT, 0) & ~mask & (picture.disparity > 0)
     feet[-_FOOT:] = False
     if mask.mean() < _SMALLEST or not feet.any() or not neighbours:
         return None
     top, (height, _) = int(mask.any(1).argmax()), picture.size
-    witness = _Witness(picture, [each.within(_SIDE) for each in neighbours], shrunk(mask, 1), top)
+    witness = _Witness(picture, neighbours, shrunk(mask, 1), top)
     x, y = (np.broadcast_to(each, mask.shape)[feet] for each in centres(mask.shape))
     own = np.median(np.diff(picture.disparity, axis=0)[mask[1:]]) * height
 
@@ -77,8 +79,17 @@ def _floor_in(estimate: np.ndarray) -> np.ndarray:
     bottom[-_FOOT - 1 :] = True
     mask = connected_to(grown(shrunk(is_rising, 2), 2), bottom)
     mask[-_FOOT:] |= mask[-_FOOT - 1]  # a network's slopes fade at the border
-    # The network's bumps for small things are too rough to be of use, so those count as floor for now.
-    return ~without_specks(~mask, _BUMP * mask.size) | shrunk(grown(mask, _NOTCH), _NOTCH)
+    return mask
+
+
+def without_bumps(estimate: np.ndarray) -> np.ndarray:
+    """The estimate without the small things that stand on its floor. A network has those too roughly to be of use."""
+    row = np.ones((1, round(_BUMP_WIDTH * max(estimate.shape)) | 1), np.uint8)
+    flat = cv2.morphologyEx(estimate, cv2.MORPH_OPEN, row)
+    is_floor = picked(_floor_in(picked(flat, within(flat.shape, _SIDE))), flat.shape)
+    bumps = connected_to(estimate > flat * (1 + _BUMP), is_floor) & (flat > 0)
+    bumps &= ~without_specks(bumps, _BUMP_AREA * bumps.size)
+    return np.where(grown(bumps, 2) & (flat > 0), flat, estimate)
 
 
 def _line_through(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:

@@ -47,9 +47,14 @@ class Tracks(NamedTuple):
         _, left, right = np.intersect1d(self.point[ours], self.point[theirs], assume_unique=True, return_indices=True)
         return ours[left], theirs[right]
 
+    def pixels(self, photo: int, size: tuple[int, ...]) -> np.ndarray:
+        """The flat index of each of a photo's sightings in a picture of it of this size."""
+        places = self.place[self.photo == photo, ::-1] * max(size) / SIDE + np.divide(size, 2)
+        return np.ravel_multi_index(tuple(places.astype(int).T), size, mode="clip")
+
     def overlaps(self, count: int) -> np.ndarray:  # (count, count)
         """How many points each two photos share."""
-        sees = np.zeros((count, self.point[-1] + 1), np.float32)
+        sees = np.zeros((count, self.point.max(initial=0) + 1), np.float32)
         sees[self.photo, self.point] = 1
         return sees @ sees.T * (1 - np.eye(count))
 
@@ -84,17 +89,23 @@ def find_tracks(photos: Sequence[Tensor], names: Sequence[str], on_photo: Callab
     return _tracks(features, matches)
 
 
+def groups(is_linked: np.ndarray) -> np.ndarray:  # (N, N) -> (N,)
+    from scipy.sparse.csgraph import connected_components
+
+    return connected_components(is_linked, directed=False)[1]
+
+
 def check_joined(group: np.ndarray, names: Sequence[str]) -> None:
     """`group` labels each photo. Those with the same label are linked by overlaps."""
     is_main = group == group[np.bincount(group)[group].argmax()]
     if is_main.all():
         return
     strays, rest = ([name for name, each in zip(names, is_main) if each == side] for side in (False, True))
-    others = rest[0] if len(rest) == 1 else "the other photos"
+    others = rest[0] if len(rest) == 1 else f"the other {len(rest)} photos"
     raise DollyLoopError(
-        f"{', '.join(strays)} {'does' if len(strays) == 1 else 'do'} not overlap {others} enough to be joined. Leave "
-        f"{'it' if len(strays) == 1 else 'them'} out, or shoot again: take a step or two between photos, turn less "
-        "than 20 degrees, and keep two thirds of each picture in the next, with sharp detail in it."
+        f"Cannot join {', '.join(strays)} to {others}: they overlap too little. Add photos in between, or shoot "
+        "again: take a step or two between photos, turn less than 20 degrees, and keep two thirds of each picture in "
+        "the next, with sharp detail in it."
     )
 
 

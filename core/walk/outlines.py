@@ -1,20 +1,30 @@
 """From the disparity that was matched at a small size to a photo's own, with its steps on the picture's edges."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..arrays import extended, grown, scaled, shrunk
+from ..arrays import distance_from, extended, grown, scaled, shrunk
 from ..depth.disparity import FAR
 from ..kernels import kernel
-from .picture import picked
+from .picture import Picture, picked
 
 _STEP = 0.04  # of disparity, beyond what a slope explains, between pixels that are `_REACH` apart
 _REACH = 3  # small pixels: how far off its edge a step may be
 _ALIKE = 0.06  # the difference of colour at which a pixel has half a say
+_SKY_COLOUR, _GAP = 0.06, 0.06  # a difference of colour, and a share of the longer side
 _FOR_NEAR = 1.3  # background on a thing is harder to notice than the thing left behind
-_MIXED = 1 / 960  # of the longer side: a thing also takes the pixels that it only tints
+_MIXED, _GLOW = 1 / 960, 2 / 960  # of the longer side: how far a thing tints what is beside it, and how far the sky
 
 
-def enlarged(disparity: np.ndarray, image: np.ndarray, is_sky: np.ndarray) -> np.ndarray:
+def outlined(photo: Picture, small: Picture) -> Picture:
+    """The photo, which has its sky already, with the disparity of a small version of it."""
+    is_sure = np.zeros(photo.size, bool) if small.is_sure is None else picked(small.is_sure, photo.size)
+    sky = _with_its_gaps(photo.disparity == 0, photo.image, is_sure)
+    return replace(photo, disparity=_enlarged(small.disparity, photo.image, sky), is_sure=is_sure)
+
+
+def _enlarged(disparity: np.ndarray, image: np.ndarray, is_sky: np.ndarray) -> np.ndarray:
     """At the size of the (H, W, 3) `image` and of `is_sky`."""
     size, disparity = is_sky.shape, extended(disparity, disparity > 0)
     high, low = grown(disparity, _REACH), shrunk(disparity, _REACH)
@@ -23,9 +33,17 @@ def enlarged(disparity: np.ndarray, image: np.ndarray, is_sky: np.ndarray) -> np
     is_stepped = picked(step > _STEP * np.maximum(high, FAR), size)
     full = scaled(disparity, size)
     _take_sides(full, is_stepped, image, disparity, (high + low) / 2, scaled(image, disparity.shape))
-    full[is_sky] = 0
     fatter = grown(full, _MIXED * max(size))
-    return np.where(grown(is_stepped | is_sky, 1) & (fatter - full > _STEP * np.maximum(fatter, FAR)), fatter, full)
+    return np.where(is_stepped & (fatter - full > _STEP * np.maximum(fatter, FAR)), fatter, full) * ~is_sky
+
+
+def _with_its_gaps(sky: np.ndarray, image: np.ndarray, is_sure: np.ndarray) -> np.ndarray:
+    """The `sky` with what has its very colour near by. A lone photo's mask leaves that to the things beside it, but
+    seen from another photo's place it would cover them."""
+    if not (clear := shrunk(sky, _GLOW * max(sky.shape))).any():
+        return sky
+    is_alike = np.abs(image - extended(image, clear)).max(-1) < _SKY_COLOUR
+    return sky | (is_alike & grown(sky, 2 * _GLOW * max(sky.shape)) | grown(shrunk(is_alike & ~is_sure, 1), 1)) & (distance_from(sky) < _GAP * max(sky.shape))
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -17,6 +17,8 @@ from ..scene.raster import SMEARED
 from ..scene.render import render
 
 _OTHER_COLOUR = 0.2  # a greater difference says no more
+_ELSEWHERE = 0.1  # of disparity
+_LEAST_PARALLAX = 0.006  # of the longer side, for each unit of disparity
 _SAMPLES = 600  # of a thing that is tried
 _LIGHT_SIDE, _LIGHT_BLURS = 80, (16, 8, 5, 5)  # pixels
 _OTHER_LIGHT = 0.08
@@ -35,6 +37,7 @@ class Picture:
     image: np.ndarray  # (H, W, 3)
     disparity: np.ndarray  # (H, W); 0 is sky
     image_from_world: np.ndarray  # (4, 4), a `projection`
+    is_sure: np.ndarray | None = None  # (H, W): the disparity was measured, and not only estimated
     gone: np.ndarray | None = None  # (H, W): who walked past, and is not there for other pictures
 
     @property
@@ -50,6 +53,10 @@ class Picture:
         if size == self.size:
             return self
         return Picture(scaled(self.image, size), picked(self.disparity, size), self.image_from_world)
+
+    def with_disparity(self, disparity: np.ndarray) -> "Picture":
+        """From one of any size."""
+        return replace(self, disparity=picked(disparity, self.size))
 
     def cropped(self, rows: slice, columns: slice = slice(None)) -> "Picture":
         image, crop = self.image[rows, columns], np.eye(4)
@@ -70,6 +77,10 @@ class Picture:
         here, nearer = self.seen_by(other), self.seen_by(other, self.disparity + 0.01)
         return np.hypot(nearer.x - here.x, nearer.y - here.y) / 0.01
 
+    def apart_from(self, others: Sequence["Picture"]) -> list["Picture"]:
+        """Those that stand far enough from this one to measure anything."""
+        return [other for other in others if np.median(self.parallax(other)) > _LEAST_PARALLAX * max(other.size)]
+
     def tried(self, disparity: np.ndarray | float, thing: np.ndarray, others: Sequence["Picture"]) -> tuple[float, float]:
         """For the pixels of a `thing` at this disparity: how much they differ from the other picture that suits them
         best, and the greatest share of them that lies within any."""
@@ -80,8 +91,11 @@ class Picture:
             sighting = few.seen_by(other, disparity.astype(np.float32))
             shares.append(float((seen := sighting.is_inside[thing]).mean()))
             if shares[-1] > 0.5:
-                off = np.abs(sighting.read(other.image) - few.image)[thing][seen].mean(-1)
-                mismatches.append(float(off.clip(max=_OTHER_COLOUR).mean()))
+                off = np.abs(sighting.read(other.image) - few.image).mean(-1).clip(max=_OTHER_COLOUR)
+                if other.is_sure is not None:  # there, a likeness is chance if the disparities differ
+                    is_elsewhere = np.abs(sighting.pick(other.disparity) / sighting.disparity - 1) > _ELSEWHERE
+                    off[sighting.pick(other.is_sure) & is_elsewhere] = _OTHER_COLOUR
+                mismatches.append(float(off[thing][seen].mean()))
         return min(mismatches), max(shares, default=0)
 
     def _thinned(self, step: int) -> "Picture":
@@ -122,7 +136,8 @@ class Sighting:
 
     def pick(self, values: np.ndarray) -> np.ndarray:
         """Likewise, without blending neighbours. A mask stays boolean."""
-        return self.read(values.astype(np.float32), cv2.INTER_NEAREST).astype(values.dtype)
+        plain = values.view(np.uint8) if values.dtype == bool else values
+        return self.read(plain, cv2.INTER_NEAREST).view(values.dtype)
 
 
 def lighting(ours: np.ndarray, theirs: np.ndarray, shared: np.ndarray) -> np.ndarray:  # (H, W, 3)

@@ -3,8 +3,8 @@
 It may be a thing whose depth was missed, or a branch so near that no other photo has it. Or someone walked past.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -19,11 +19,15 @@ from .picture import Picture, lighting
 _LEEWAY = 1 / 640  # how far off its place a neighbour may have a colour
 _SAME, _OTHER = 0.035, 0.09  # differences of colour
 _CRACK, _THIN, _HALO = 0.006, 0.003, 0.008
+_REST = 4  # halos: how far round a stranger to look
 _SMALLEST, _LARGE = 4e-4, 3e-3  # what lies between may be a mere reflection, unless it stands in front
 _CLEARLY = 0.06  # of disparity
 _OUTLINED = 1.4  # how much clearer its outline must be in this photo than in the others, for it to be this one's
 _CARDS = np.geomspace(0.7, 12, 150)  # disparities to try for it, over that of what is behind
-_BETTER = 0.45  # the share of its mismatch under which it must come, to have been found
+_MUCH_NEARER = 1.3
+_EDGE = 0.015  # the least change of colour for each pixel along the outline of someone
+_SURROUNDED = 0.5  # the share of what is round them that the neighbours must agree with
+_BETTER = 0.6  # the share of its mismatch under which it must come, to have been found
 _LEFT_IN_SIGHT = 0.03  # of a near thing
 
 
@@ -52,39 +56,29 @@ def expected(picture: Picture, neighbours: Sequence[Picture], *, closest: bool) 
     return best
 
 
-def settled(picture: Picture, is_sure: np.ndarray, neighbours: Sequence[Picture]) -> Picture:
+def settled(picture: Picture, neighbours: Sequence[Picture]) -> Picture:
     """The picture with disparities that its neighbours don't deny, and with a mask of who walked past."""
-    side, area = max(picture.size), is_sure.size
-    theirs, is_exposed = expected(picture, neighbours, closest=True), _exposed(picture, neighbours)
-    is_open = ~is_sure & (picture.disparity > 0)
-    is_alike = blurred(theirs.off.clip(max=2 * _OTHER), _LEEWAY * side) < _SAME
+    assert picture.is_sure is not None
+    side, smallest = max(picture.size), _SMALLEST * picture.is_sure.size
+    theirs, is_open = expected(picture, neighbours, closest=True), ~picture.is_sure & (picture.disparity > 0)
+    lead = (picture.disparity - theirs.disparity) / np.maximum(np.maximum(picture.disparity, theirs.disparity), FAR)
     # A network's outlines are too wide. Where the neighbours show the very same behind them, that is what it is.
-    is_behind = is_open & is_alike & (picture.disparity - theirs.disparity > _CLEARLY * picture.disparity)
-    disparity = np.where(without_specks(is_behind, _SMALLEST * area), theirs.disparity, picture.disparity)
+    is_alike = blurred(theirs.off.clip(max=2 * _OTHER), _LEEWAY * side) < _SAME
+    is_behind = without_specks(is_open & is_alike & (lead > _CLEARLY), smallest / 4)
+    # And nothing floats where they see through to a surface that they are sure of.
+    is_behind |= is_open & (lead > _CLEARLY) & np.isfinite(theirs.off) & _floats(picture, neighbours)
+    disparity, gone = np.where(is_behind, theirs.disparity, picture.disparity), np.zeros_like(is_open)
 
-    is_denied = ~is_sure & is_exposed & (theirs.off > _OTHER) & np.isfinite(theirs.off)
+    is_denied = is_open & (lead > -2 * _CLEARLY) & (theirs.off > _OTHER) & np.isfinite(theirs.off)
     is_denied = shrunk(grown(is_denied, _CRACK * side), _CRACK * side)
-    is_denied = without_specks(grown(shrunk(is_denied, _THIN * side), _THIN * side), _SMALLEST * area)
-    passers = np.zeros_like(is_sure)
-    edges = [np.abs(steps(blurred(each, 1))).max((0, -1)) for each in (picture.image, theirs.image)]
-    count, pieces, boxes, _ = cv2.connectedComponentsWithStats(is_denied.view(np.uint8))
-    for piece, (left, top, wide, high, size) in zip(range(1, count), boxes[1:]):
-        rim = round(2 * _HALO * side)
-        window = slice(max(top - rim, 0), top + high + rim), slice(max(left - rim, 0), left + wide + rim)
-        thing, patch = pieces[window] == piece, picture.cropped(*window)
-        outline = grown(thing, 2) & ~shrunk(thing, 2)
-        behind = max(float(np.median(theirs.disparity[window][thing])), FAR / 2)
-        is_in_front = np.median(patch.disparity[thing]) > (1 + _CLEARLY) * behind
-        own, other = (each[window][outline].mean() for each in edges)
-        if own < _OUTLINED * other and not (is_in_front and own > other):
-            continue
-        at_border = min(left, top, picture.size[1] - left - wide, picture.size[0] - top - high) == 0
-        if card := _card_for(patch, thing, behind, neighbours, may_be_unseen=at_border and is_in_front):
-            thing = grown(thing, _LEEWAY * side)
-            disparity[window][thing] = card
-        elif is_in_front or size > _LARGE * area:
-            passers[window] |= _with_its_rest(thing, theirs.off[window], _HALO * side)
-    return replace(picture, disparity=disparity, gone=passers)
+    is_denied = without_specks(grown(shrunk(is_denied, _THIN * side), _THIN * side), smallest)
+    for stranger in _strangers(picture, theirs, is_denied):
+        window = stranger.window
+        if card := stranger.card(neighbours):
+            disparity[window][grown(stranger.mask, _LEEWAY * side)] = card
+        elif stranger.walked_past(neighbours):
+            gone[window] |= stranger.with_its_rest()
+    return replace(picture, disparity=disparity, gone=gone)
 
 
 def without_passers(picture: Picture, neighbours: Sequence[Picture]) -> Picture:
@@ -98,32 +92,93 @@ def without_passers(picture: Picture, neighbours: Sequence[Picture]) -> Picture:
     return replace(picture, image=image, disparity=np.where(share > 0, theirs.disparity, picture.disparity))
 
 
-def _exposed(picture: Picture, neighbours: Sequence[Picture]) -> np.ndarray:
-    """The pixels that a neighbour would have to see, if they are where the picture has them."""
-    is_exposed = np.zeros(picture.size, bool)
+def _floats(picture: Picture, neighbours: Sequence[Picture]) -> np.ndarray:
+    floats = np.zeros(picture.size, bool)
     for other in neighbours:
+        assert other.is_sure is not None
         sighting = picture.seen_by(other)
-        surface = sighting.pick(other.disparity)
-        is_exposed |= sighting.is_inside & (surface - sighting.disparity < _CLEARLY * np.maximum(surface, FAR))
-    return is_exposed
+        is_clear = sighting.disparity > (1 + _CLEARLY) * sighting.pick(grown(other.disparity, 2))
+        floats |= sighting.is_inside & is_clear & sighting.pick(other.is_sure)
+    return floats
 
 
-def _card_for(
-    patch: Picture, thing: np.ndarray, behind: float, neighbours: Sequence[Picture], *, may_be_unseen: bool
-) -> float | None:
-    """The disparity at which a neighbour has the thing too. Or else, if it may, the least at which none could."""
-    trials = [patch.tried(behind * each, thing, neighbours) for each in _CARDS]
-    mismatch, in_sight = np.array(trials).T
-    is_seen = in_sight > 0.5
-    if is_seen.any() and mismatch[is_seen].min() < _BETTER * np.median(mismatch[is_seen]):
-        return behind * float(_CARDS[is_seen][mismatch[is_seen].argmin()])
-    if may_be_unseen and in_sight.min() < 0.5:
-        return behind * float(_CARDS[np.argmax(in_sight <= in_sight.min() + _LEFT_IN_SIGHT)])
-    return None
+def _strangers(picture: Picture, theirs: Expected, is_denied: np.ndarray) -> Iterator["_Stranger"]:
+    halo = _HALO * max(picture.size)
+    count, pieces, boxes, _ = cv2.connectedComponentsWithStats(is_denied.view(np.uint8))
+    for piece, (left, top, wide, high, area) in zip(range(1, count), boxes[1:]):
+        rim = round(_REST * halo)
+        window = slice(max(top - rim, 0), top + high + rim), slice(max(left - rim, 0), left + wide + rim)
+        at_border = min(left, top, picture.size[1] - left - wide, picture.size[0] - top - high) == 0
+        here = picture.cropped(*window), Expected(*(part[window] for part in theirs)), pieces[window] == piece
+        yield _Stranger(window, *here, halo, at_border, area > _LARGE * is_denied.size)
 
 
-def _with_its_rest(thing: np.ndarray, off: np.ndarray, halo: float) -> np.ndarray:
-    """With the parts that are much like what is behind them, such as a shadow, and a margin."""
-    from scipy.ndimage import binary_fill_holes
+@dataclass(frozen=True, eq=False)
+class _Stranger:
+    """One piece of a photo that its neighbours deny. The pictures are cropped to a `window` round it."""
 
-    return grown(binary_fill_holes(thing | connected_to(thing | (off > _SAME) & np.isfinite(off), thing)), halo)
+    window: tuple[slice, slice]
+    patch: Picture
+    theirs: Expected
+    mask: np.ndarray
+    halo: float  # pixels
+    is_at_border: bool
+    is_large: bool
+
+    def card(self, neighbours: Sequence[Picture]) -> float | None:
+        """The disparity at which a neighbour has it too. Or for a branch, the least at which none could."""
+        is_branch = self.is_at_border and self._own > _MUCH_NEARER * self._behind
+        if not is_branch and not (self._is_ours and (self.is_large or self._is_in_front)):
+            return None
+        cards = max(self._behind, is_branch * self._own / 2) * _CARDS
+        mismatch, in_sight = np.array([self.patch.tried(each, self.mask, neighbours) for each in cards]).T
+        if (seen := in_sight > 0.5).any() and mismatch[seen].min() < _BETTER * np.quantile(mismatch[seen], 0.7):
+            return float(cards[seen][mismatch[seen].argmin()])
+        if is_branch and not seen.all():
+            return max(float(cards[np.argmax(in_sight <= in_sight.min() + _LEFT_IN_SIGHT)]), self._own)
+        return None
+
+    def walked_past(self, neighbours: Sequence[Picture]) -> bool:
+        """Painting out changes a photo, so every sign must point that way."""
+        around = grown(self.mask, self.halo) & ~grown(self.mask, self.halo / 2)
+        is_surrounded = np.mean(self.theirs.off[around] < _SAME) > _SURROUNDED * np.isfinite(self.theirs.off[around]).mean()
+        # What is small and lies on an outline is more likely a part of it, seen from another side.
+        behind = self.theirs.disparity[grown(self.mask, 2) & np.isfinite(self.theirs.off)]
+        is_apart = self.is_large or (self._is_in_front and np.quantile(behind, 0.02) > np.quantile(behind, 0.98) / 2 > 0)
+        return bool(self._is_ours and is_surrounded and is_apart and self._exposed(neighbours)[self.mask].mean() > 0.5)
+
+    def with_its_rest(self) -> np.ndarray:
+        """With the parts that are much like what is behind them, such as a shadow, and a margin."""
+        from scipy.ndimage import binary_fill_holes
+
+        differs = (self.theirs.off > _SAME) & np.isfinite(self.theirs.off) & grown(self.mask, (_REST - 1.5) * self.halo)
+        return grown(binary_fill_holes(connected_to(self.mask | differs, self.mask)), self.halo)
+
+    @property
+    def _own(self) -> float:
+        return float(np.median(self.patch.disparity[self.mask]))
+
+    @property
+    def _behind(self) -> float:
+        return max(float(np.median(self.theirs.disparity[self.mask])), FAR / 2)
+
+    @property
+    def _is_in_front(self) -> bool:
+        return self._own > (1 + _CLEARLY) * self._behind
+
+    @property
+    def _is_ours(self) -> bool:
+        """Two photos differ alike from each other, but only the one that has the thing shows its outline."""
+        outline = grown(self.mask, 2) & ~shrunk(self.mask, 2)
+        pictures = (self.patch.image, self.theirs.image)
+        own, other = (np.abs(steps(blurred(each, 1))).max((0, -1))[outline].mean() for each in pictures)
+        return bool(own > max(_EDGE, other * (1 if self._is_in_front else _OUTLINED)))
+
+    def _exposed(self, neighbours: Sequence[Picture]) -> np.ndarray:
+        """The pixels that a neighbour would have to see, if they are where this photo has them."""
+        is_exposed = np.zeros_like(self.mask)
+        for other in neighbours:
+            sighting = self.patch.seen_by(other)
+            surface = sighting.pick(other.disparity)
+            is_exposed |= sighting.is_inside & (surface - sighting.disparity < _CLEARLY * np.maximum(surface, FAR))
+        return is_exposed

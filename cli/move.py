@@ -39,6 +39,9 @@ def register(commands: Any) -> None:
         help="ease back what is closer than this share of the subject's distance (default: 0.55; 0 for camera files)",
     )
     add("--device", help="cpu, cuda, cuda:1, mps (default: the best one present)")
+    add(
+        "--offload", action="store_true", help="keep one network at a time on the GPU (default: if they do not all fit)"
+    )
     add_path_options(parser)
     add = parser.add_argument_group("filling", "What the move uncovers has to be made up.").add_argument
     add(

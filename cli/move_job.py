@@ -15,7 +15,7 @@ from ..core.cameras.framing import DEFAULT_SIDE, frame_size
 from ..core.cameras.geometry import fov_of
 from ..core.cameras.path import CameraPath, Move
 from ..core.depth.sources import Depth, check_sky_fits
-from ..core.devices import pick_device
+from ..core.devices import cpu_warning, pick_device
 from ..core.errors import DollyLoopError, check_range
 from ..core.files.dataset import saving_dataset
 from ..core.files.photo import read_photo
@@ -25,6 +25,7 @@ from ..core.fill.draft import fill_scene
 from ..core.fill.grow import stretches
 from ..core.fill.inpainting import Inpainting, inpaint_scene
 from ..core.filters import size_of
+from ..core.models.card import is_small, offloaded
 from ..core.models.depth import DEFAULT_DEPTH_MODEL, load_depth_model
 from ..core.models.inpaint import DEFAULT_INPAINTER, Inpainter, load_inpainter
 from ..core.models.svd import DEFAULT_SVD, SIZE_MULTIPLE, SvdRefiner, load_svd
@@ -55,8 +56,9 @@ def run(options: argparse.Namespace) -> None:
     sky = None if options.sky is None else _sky_mask(options.sky, photo)
     plate = None if options.plate is None else _clean_plate(options.plate, photo).to(device)
     resume = _resume(options, photo, path)
-    inpainter, svd = (None, None) if options.check else _diffusion_models(options, device)
-    depth = _depth_model(options, device)
+    offload = options.offload or _must_offload(options, device, path)
+    inpainter, svd = (None, None) if options.check else _diffusion_models(options, device, offload)
+    depth = _depth_model(options, device, offload)
     _say(f"Estimating depth on {device}.")
     photo, asked = photo.to(device), path
     estimate = depth(photo) if sky is None else depth(photo).with_sky(sky)
@@ -164,10 +166,11 @@ def _clean_plate(file: Path, photo: Tensor) -> Tensor:
     return plate
 
 
-def _depth_model(options: argparse.Namespace, device: torch.device) -> Callable[[Tensor], Depth]:
+def _depth_model(options: argparse.Namespace, device: torch.device, offload: bool = False) -> Callable[[Tensor], Depth]:
     name = options.depth_model or DEFAULT_DEPTH_MODEL
     _say(f"Loading {name}." if options.depth_model else "Loading ZoeDepth, which the first run downloads (1.4 GB).")
-    return load_depth_model(name, output=options.depth_output or "auto").to(device)
+    model = load_depth_model(name, output=options.depth_output or "auto")
+    return offloaded(model, device) if offload else model.to(device)
 
 
 def _lens_source(options: argparse.Namespace, asked: CameraPath, bound: CameraPath) -> str:
@@ -179,17 +182,30 @@ def _lens_source(options: argparse.Namespace, asked: CameraPath, bound: CameraPa
     return "a guess that --fov replaces" if bound.framing.lens is None else "as the depth model found it"
 
 
-def _diffusion_models(options: argparse.Namespace, device: torch.device) -> tuple[Inpainter | None, SvdRefiner | None]:
+def _must_offload(options: argparse.Namespace, device: torch.device, path: CameraPath) -> bool:
+    return is_small(device, path.frame_size, inpaints=_inpaints(options), refines=bool(options.refine))
+
+
+def _diffusion_models(
+    options: argparse.Namespace, device: torch.device, offload: bool
+) -> tuple[Inpainter | None, SvdRefiner | None]:
     inpainter = svd = None
     if not (options.refine or _inpaints(options)):
         _say("Draft: holes get the photo's own texture, and no diffusion model runs (--fill inpaint adds one).")
+        return None, None
+    if warning := cpu_warning(device):
+        _say(warning)
+    if offload:
+        _say("The networks take turns on the GPU, which needs far less of its memory but is slower.")
     if options.refine:
-        svd = load_svd(options.svd_model or DEFAULT_SVD, device)
+        svd = load_svd(options.svd_model or DEFAULT_SVD, device, offload=offload, say=_say)
         if options.epipolar_alpha is not None:
             svd.alpha = options.epipolar_alpha
     if _inpaints(options):
         prompts = (options.prompt, options.negative_prompt)
-        inpainter = load_inpainter(options.inpaint_model or DEFAULT_INPAINTER, device, *prompts)
+        inpainter = load_inpainter(
+            options.inpaint_model or DEFAULT_INPAINTER, device, *prompts, offload=offload, say=_say
+        )
     return inpainter, svd
 
 

@@ -67,6 +67,7 @@ def _run(options: argparse.Namespace) -> None:
 def _stitch(options: argparse.Namespace, team: "Team") -> None:
     from tqdm import tqdm
 
+    from ..core.devices import cpu_warning
     from ..core.errors import check_range
     from ..core.files.dataset import save_dataset
     from ..core.files.resume import Resume, fingerprint
@@ -96,6 +97,8 @@ def _stitch(options: argparse.Namespace, team: "Team") -> None:
     spatial = None if options.windows is None else parse_windows(options.windows)
     plan = plan_windows(pinned_path, chunk=WINDOW - 2 * options.overlap, overlap=options.overlap, spatial=spatial)
 
+    if team.leads and (warning := cpu_warning(device)):
+        print(warning, file=sys.stderr)
     file = options.model or fetch_dfot()
     settings = {name: getattr(options, name) for name in _SETTINGS} | {
         "path": path.world_from_camera,

@@ -1,10 +1,12 @@
 """What all nodes share: socket types, image layouts, progress and memory management."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
+import comfy.memory_management
 import comfy.model_management
 import comfy.model_patcher
 import comfy.utils
@@ -21,12 +23,12 @@ SceneSocket = io.Custom("DOLLYLOOP_SCENE")  # a Scene
 Network = TypeVar("Network", bound=torch.nn.Module)
 
 
-def from_comfy_images(images: Tensor) -> Tensor:  # (T, H, W, C) -> (T, 3, H, W), a view
+def from_comfy_images(images: Tensor) -> Tensor:  # (T, H, W, C) -> (T, 3, H, W) float32, a view if it was that already
     if not images.numel() or not images.sum(dtype=torch.float32).isfinite():
         raise DollyLoopError(
             "Got an empty batch of images, or NaN or infinite pixels; if a VAE made them, run it in float32."
         )
-    frames = images.movedim(-1, 1)
+    frames = images.float().movedim(-1, 1)
     return frames[:, :3] if frames.shape[1] >= 3 else frames[:, :1].expand(-1, 3, -1, -1)
 
 
@@ -51,6 +53,13 @@ def progress(total: int) -> Callable[[], None]:
         bar.update(1)
 
     return step
+
+
+def make_room(needed_bytes: int) -> None:
+    """Have the host free this much for a node's outputs: old results in main memory, and models if they go to a GPU."""
+    comfy.memory_management.extra_ram_release(needed_bytes + comfy.memory_management.RAM_CACHE_HEADROOM)
+    if (device := comfy.model_management.intermediate_device()).type != "cpu":
+        comfy.model_management.free_memory(needed_bytes, device)
 
 
 def announce(hidden: Any, text: str, done: int, total: int) -> None:
@@ -87,4 +96,7 @@ class Managed(Generic[Network]):
     def load(self, working_bytes: int = 0) -> Network:
         """The network, whole, on the compute device."""
         comfy.model_management.load_models_gpu([self._patcher], memory_required=working_bytes, force_full_load=True)
+        if self._patcher.loaded_size() < self._patcher.model_size():
+            # --novram leaves all weights behind, since the host's own layers fetch theirs as they run. Ours cannot.
+            self._patcher.partially_load(self._patcher.load_device, math.inf)
         return self._network

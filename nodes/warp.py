@@ -1,5 +1,6 @@
 """The nodes that look at a scene along a path: Splat Warp, Farthest View, Fill Holes and Check Path."""
 
+import math
 from typing import Any
 
 from comfy_api.latest import io, ui
@@ -14,7 +15,7 @@ from ..core.scene.warp import BYTES_PER_PIXEL, DEFAULT_RIM, warp
 from ..core.smallstep.chunks import plan_chunks
 from ..core.smallstep.survey import survey
 from .chunk_loop import limit_inputs, limits_from
-from .host import PathSocket, SceneSocket, progress, to_comfy_images
+from .host import PathSocket, SceneSocket, make_room, progress, to_comfy_images
 
 _NODE_BYTES_PER_PIXEL = BYTES_PER_PIXEL + 11  # two masks as floats, and three boolean steps towards the holes
 
@@ -70,6 +71,7 @@ class SplatWarp(io.ComfyNode):
     def execute(cls, scene: Scene, path: CameraPath, fill: str, rim: float = 100 * DEFAULT_RIM) -> io.NodeOutput:
         path = scene.bound(path)
         check_memory(len(path), path.frame_size, bytes_per_pixel=_NODE_BYTES_PER_PIXEL)
+        make_room(len(path) * math.prod(path.frame_size) * _NODE_BYTES_PER_PIXEL)
         result = warp(scene, path, on_frame=progress(len(path)))
         holes = result.holes(rim / 100)
         if fill == "grey":

@@ -10,6 +10,7 @@ from PIL import Image
 
 from dollyloop.cli import main
 from dollyloop.core import load_depth_model, parse_moves, read_photo, read_video, score_video
+from dollyloop.core.devices import cpu_warning
 from dollyloop.core.files import dataset
 from dollyloop.core.files.shot import read_framing
 from dollyloop.core.metrics import sharpness
@@ -161,7 +162,7 @@ def test_a_full_dataset_disk_neither_loses_the_video_nor_blames_it(move, tmp_pat
 def test_bad_input_gets_one_sentence_and_damages_nothing(move, tmp_path, capsys, options, message):
     (tmp_path / "out.mp4").write_text("precious")
     assert move("--depth-model", "never/loaded", *options, out="out.mp4") == 1
-    error = capsys.readouterr().err
+    error = capsys.readouterr().err.replace(f"{cpu_warning(torch.device('cpu'))}\n", "")
     assert message in error and error.count("\n") == 1
     assert [file.read_text() for file in tmp_path.iterdir()] == ["precious"]
 

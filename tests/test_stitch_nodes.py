@@ -164,6 +164,17 @@ def test_a_loop_template_interpolates_across_its_seam(comfy, finishers, preset, 
     assert likeness(video[-factor // 2], (made[-1] + made[0]) / 2) > 0.8
 
 
+def test_the_frames_are_saved_before_interpolation_can_fail(comfy, finishers):
+    prompt = small("Stitch a loop")
+    nodes_of(prompt, "SaveImage")[0]["inputs"]["filename_prefix"] = "kept/frame"
+    nodes_of(prompt, "FrameInterpolate")[0]["inputs"]["interp_model"] = comfy.constant("no model")
+    with pytest.raises(ComfyError) as failure:
+        comfy.run(prompt)
+    assert failure.value.node_type == "FrameInterpolate"
+    kept = torch.stack(list(read_video(comfy.output / "kept")))
+    assert (kept - engines_video(comfy, prompt, "panorama")).abs().max() < 2 / 255
+
+
 def test_the_photo_template_starts_in_the_photo(comfy, finishers, tiny_models):
     prompt = small("Stitch from a photo")
     nodes_of(prompt, "LoadImage")[0]["inputs"]["image"] = comfy.put_input("coffee.jpg", COFFEE)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..devices import pick_device
 from ..seeds import plain_generator
-from .hub import load_pipeline
+from .hub import Say, load_pipeline
 
 DEFAULT_INPAINTER = "stable-diffusion-v1-5/stable-diffusion-inpainting"
 # CamTrol++'s. Guidance pushes from one towards the other, so two equal prompts would turn it off.
@@ -55,12 +55,21 @@ def load_inpainter(
     device: torch.device | None = None,
     prompt: str | None = None,
     negative_prompt: str | None = None,
+    *,
+    offload: bool = False,
+    say: Say | None = None,
 ) -> Inpainter:
     """A prompt that is not given is the paper's, and the device the best one present."""
     # The safety checker answers a false alarm with a black picture, which every later frame would be warped from.
     without_checker = {"safety_checker": None, "requires_safety_checker": False}
     pipeline = load_pipeline(
-        "StableDiffusionInpaintPipeline", "inpainting model", name, device or pick_device(), **without_checker
+        "StableDiffusionInpaintPipeline",
+        "inpainting model",
+        name,
+        device or pick_device(),
+        offload=offload,
+        say=say,
+        **without_checker,
     )
     from diffusers import EulerDiscreteScheduler
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import torch
 
+from ..devices import free_bytes
 from ..errors import DollyLoopError, check_range
 from .denoiser import Denoiser
 
@@ -15,11 +16,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def free_bytes(device: torch.device) -> int:
+def batching_bytes(device: torch.device) -> int:
     """The memory that a CUDA device has left for us. Others count as full: a batch gains nothing there."""
-    if device.type != "cuda":
-        return 0
-    return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return (free_bytes(device) or 0) if device.type == "cuda" else 0
 
 
 class Batches:
@@ -28,7 +27,7 @@ class Batches:
     def __init__(self, model: Denoiser, size: int | None = None) -> None:
         if size is not None:
             check_range("batch size", size, 1, math.inf)
-        self.size = size or max(1, min(MAX_BATCH, int(0.8 * free_bytes(model.device) / model.window_bytes)))
+        self.size = size or max(1, min(MAX_BATCH, int(0.8 * batching_bytes(model.device) / model.window_bytes)))
 
     def map(self, work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> Iterator[Result]:
         done = 0

@@ -12,7 +12,7 @@ from torch.nn import functional
 from ..cameras.path import CameraPath
 from ..errors import DollyLoopError
 from ..files.resume import Resume
-from .batches import Batches, free_bytes
+from .batches import Batches, batching_bytes
 from .denoiser import (
     CLEAN,
     Denoiser,
@@ -131,7 +131,7 @@ class Stitcher:
         plan = self.plan
         shape = torch.Size((max(len(plan.path), plan.chunk) + 2 * plan.overlap, *self.model.shape))
         # Both copies stay on the GPU while they are a small part of its memory, which saves a transfer per window.
-        roomy = 2 * 4 * shape.numel() < free_bytes(self.model.device) / 4
+        roomy = 2 * 4 * shape.numel() < batching_bytes(self.model.device) / 4
         device = self.model.device if roomy else "cpu"
         saved = resume.load("state") if resume and team.leads else None
         step = int(team.spread(saved["step"] if saved else torch.tensor(0)))

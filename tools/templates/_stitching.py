@@ -20,14 +20,16 @@ def stitched(t, path, **photos):
 
 
 def finish_loop(t, video, name, number):
-    """The model's few, small frames become a smooth, large loop."""
+    """The model's few, small frames become a smooth, large loop. They are saved first, in case that fails."""
     with t.group(f"{number}. In-between frames, across the seam too"):
+        frames = t.add("SaveImage", "Keep the model's frames", images=video, filename_prefix=f"{name}/frame")
+        t.column()
         factor = t.add("PrimitiveInt", "Frames for each frame", value=4)
         first = t.add("ImageFromBatch", "The first frame", image=video)
         count = t.add("GetImageSize", image=video)["batch_size"]
         interpolator = t.add("FrameInterpolationModelLoader", model_name=t.model("frame_interpolation", FILM))
         t.column()
-        closed = t.add("BatchImagesNode", "Add it after the last", images__image0=video, images__image1=first)
+        closed = t.add("BatchImagesNode", "Add it after the last", images__image0=frames, images__image1=first)
         length = t.add("ComfyMathExpression", "New frame count", expression="a * b", values__a=count, values__b=factor)
         fps = t.add(
             "ComfyMathExpression", "New frame rate", expression="a * b", values__a=video["fps"], values__b=factor

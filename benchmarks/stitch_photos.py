@@ -6,8 +6,9 @@ import common
 import torch
 
 from dollyloop.core.cameras.text import parse_moves
-from dollyloop.core.stitching import Guidance, Team, autoregress, plan_windows, stitch
+from dollyloop.core.stitching import Guidance, autoregress, plan_windows, stitch
 from dollyloop.core.stitching.denoiser import CLEAN, decode_video, encode_given, keyed_noise
+from dollyloop.core.stitching.running import Run
 from dollyloop.core.stitching.sampler import Stitcher
 from dollyloop.core.stitching.step import spaced_levels
 from support.gaussian_world import GaussianWorld, photographed, seen_correlations
@@ -42,7 +43,8 @@ def methods(world, path, seed, depth_error):
     yield "pinned only", guided(0)
     for own in (35, 20, 10):
         parts = (spaced_levels(999, STEPS), 0.9, Guidance(), keyed_noise(world, seed), encode_given(world, given, 1))
-        video = Spreading(world, plan_windows(path), *parts, own=own).sample(None, None, None, Team())
+        stitcher = Spreading(world, plan_windows(path), *parts, own=own)
+        video = stitcher.sample(Run(stitcher))
         yield f"spreading levels, {own} steps a frame", decode_video(world, video)
     for hold in (0.4, 0.7):
         yield f"warped photo, hold {hold}", guided(hold)

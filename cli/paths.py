@@ -63,11 +63,13 @@ def add_subject_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--subject", type=_point, metavar="X,Y", help=where)
 
 
-def add_path_options(parser: argparse.ArgumentParser) -> None:
+def add_path_options(parser: argparse.ArgumentParser, frames: str = "53", fps: str = "24") -> None:
     """The options that shape `options.path`, which the subcommand adds itself."""
     group = parser.add_argument_group("path")
-    group.add_argument("--frames", type=int, metavar="N", help="frame count (default: 53, or the preset's or file's)")
-    group.add_argument("--fps", type=float, metavar="N", help="frame rate (default: 24, or the preset's or file's)")
+    group.add_argument(
+        "--frames", type=int, metavar="N", help=f"frame count (default: {frames}, or the preset's or file's)"
+    )
+    group.add_argument("--fps", type=float, metavar="N", help=f"frame rate (default: {fps}, or the preset's or file's)")
     group.add_argument("--fov", type=float, metavar="DEG", help="field of view across the photo's longer side")
     group = parser.add_argument_group("camera files")
     group.add_argument("--trim", type=_trim, metavar="FIRST:LAST", help="use only these frames, counted from 0")

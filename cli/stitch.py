@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .paths import PATH_HELP, add_path_options, path_from
+from .paths import PATH_HELP, add_path_options, is_camera_file, path_from
 
 if TYPE_CHECKING:
     import torch
@@ -28,7 +28,7 @@ def register(commands: Any) -> None:
     add("--seed", type=int, default=0, metavar="N", help="each seed is another scene (default: 0)")
     add("--dataset", type=Path, metavar="FOLDER", help="also save frames, cameras and points for 3D training")
     add("--restart", action="store_true", help="discard an unfinished run of this output, which otherwise carries on")
-    add_path_options(parser)
+    add_path_options(parser, frames="what suits the model", fps="6")
 
     add = parser.add_argument_group("photos").add_argument
     add("--photo", action="append", default=[], metavar="FILE[@FRAME]", help="show it at that frame (default: 0)")
@@ -82,7 +82,7 @@ def _stitch(options: argparse.Namespace, team: "Team") -> None:
     from ..core.stitching.windows import parse_windows
     from .outputs import check_outputs
 
-    path, size, device = path_from(options), (options.resolution, options.resolution), _device(options.device)
+    path, size, device = _path(options, team), (options.resolution, options.resolution), _device(options.device)
     guidance = Guidance(options.guidance, options.camera_guidance, options.neighbour_guidance)
     hold = DEFAULT_HOLD if options.hold is None else options.hold
     check_range("share given as --hold", hold, 0, 1)
@@ -144,6 +144,21 @@ def _stitch(options: argparse.Namespace, team: "Team") -> None:
         if options.dataset:
             save_dataset(video, pinned.path, options.dataset)
         resume.clear()
+
+
+def _path(options: argparse.Namespace, team: "Team") -> "CameraPath":
+    """Moves get the frame count that suits the model, unless one is given, or an unfinished run has another."""
+    import torch
+
+    from ..core.stitching.pace import paced_moves
+    from ..core.stitching.running import unfinished_frames
+
+    path = path_from(options)
+    if options.frames is not None or is_camera_file(options.path):
+        return path
+    paced = paced_moves(options.path, fps=options.fps, fov=options.fov)
+    started = team.leads and not options.restart and unfinished_frames(options.output, options.overlap)
+    return path if team.spread(torch.tensor(started == len(path) != len(paced))) else paced
 
 
 def _device(name: str | None) -> "torch.device":

@@ -16,7 +16,7 @@ from torch import Tensor
 from ..core.cameras.path import CameraPath
 from ..core.errors import MAX_FRAMES, DollyLoopError
 from ..core.stitching import Denoiser, Pin, Progress, WindowPlan, autoregress, pin_photos, stitch, stochsync
-from ..core.stitching.sampler import check_window_length
+from ..core.stitching.running import check_window_length
 from ..core.stitching.sketch import DEFAULT_HOLD
 from .depth import depth_input, depths_for
 from .host import PathSocket, from_comfy_image, to_comfy_images
@@ -92,7 +92,7 @@ class PinPhoto(io.ComfyNode):
                 io.Int.Input("frame", default=0, min=0, max=MAX_FRAMES - 1, tooltip="Where on the path, from 0."),
                 depth_input(
                     optional=True,
-                    tooltip="As for Add View. Without it the photo guides only cameras that stand where it does.",
+                    tooltip="As for Add View. It is needed unless the camera only turns on the spot.",
                 ),
                 PhotosSocket.Input("photos", optional=True, tooltip="Photos pinned so far."),
             ],

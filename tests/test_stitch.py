@@ -3,12 +3,14 @@ from dataclasses import replace
 import pytest
 import torch
 
+from dollyloop.core.cameras.geometry import invert, rotation_angle
 from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.errors import DollyLoopError
 from dollyloop.core.files.resume import Resume
 from dollyloop.core.stitching import Guidance, autoregress, plan_windows, stitch, stochsync
+from dollyloop.core.stitching.pace import paced_moves
 from dollyloop.core.stitching.step import predict_clean, spaced_levels, strengths
-from support.gaussian_world import GaussianWorld, centred
+from support.gaussian_world import GaussianWorld, centred, contrast
 from support.plain_dfot import twins
 
 PANORAMA = parse_moves("panorama")
@@ -59,6 +61,34 @@ def test_every_lap_shows_the_same_room(world):
     path = parse_moves("panorama 3")
     video = stitch(world, path, guidance=0)
     assert max(world.mismatch(video, path, a, b) for a, b in ((5, 29), (17, 65), (71, 0))) < 0.1
+
+
+@pytest.mark.parametrize(("text", "weight"), [("panorama", 1), ("circle", 1), ("panorama 2", 1.75)])
+def test_guidance_restores_the_contrast_that_stitching_loses_and_keeps_the_loop_closed(world, text, weight):
+    """Correlation cannot see contrast. The paper's weight of 1 restores one lap, but two laps only to 0.74."""
+    path = centred(parse_moves(text))
+    plain, guided = (stitch(world, path, guidance=Guidance(neighbours=each)) for each in (0, weight))
+    print(f"\n{text}: contrast {contrast(plain):.2f} without guidance, {contrast(guided):.2f} with")
+    assert contrast(plain) < 0.8 and contrast(guided) == pytest.approx(1, abs=0.15)
+    assert world.mismatch(guided, path, -1, 0) < min(world.mismatch(plain, path, -1, 0), 0.02)
+
+
+@pytest.mark.parametrize(
+    ("text", "frames"),
+    [
+        ("orbit left 12", 8),
+        ("pan left 180", 13),
+        ("pan right 360, loop", 24),
+        ("dolly in 2", 16),
+        ("orbit left 90", 13),
+        ("pan left 180, hold", 25),
+    ],
+)
+def test_a_move_gets_as_few_frames_as_the_papers_pace_allows(text, frames):
+    path = paced_moves(text)
+    steps = invert(path.world_from_camera[:-1]) @ path.world_from_camera[1:]
+    assert (len(path), path.fps) == (frames, 6)
+    assert rotation_angle(steps[:, :3, :3]).rad2deg().max() < 15.2 and steps[:, :3, 3].norm(dim=1).max() < 0.405
 
 
 def test_levels_round_as_the_authors_do():

@@ -11,6 +11,7 @@ from dollyloop.cli import main
 from dollyloop.core.cameras.formats import load_path
 from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.files.footage import read_video
+from dollyloop.core.files.resume import Resume
 from dollyloop.core.models.dfot import load_dfot
 from dollyloop.core.stitching import stitch
 from support.motion import COFFEE, assert_shows, likeness
@@ -76,6 +77,22 @@ def test_the_model_comes_from_the_hub_by_default(checkpoint, tmp_path, monkeypat
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *names: checkpoint)
     assert main(["stitch", "--path=hold", "--frames=1", "--steps=1", "--resolution=16", f"-o{tmp_path / 'out'}"]) == 0
     assert len(frames(tmp_path / "out")) == 1
+
+
+@pytest.mark.parametrize(("options", "count"), [((), 9), (("--frames", 5), 5), (("--path", "stairs"), 24)])
+def test_moves_get_the_models_pace_unless_a_count_is_given(command, tmp_path, options, count):
+    assert main(command("--path", "pan left 120", "--steps", 1, *options)) == 0
+    assert len(frames(tmp_path / "out")) == count
+
+
+def test_a_run_that_was_started_in_53_frames_keeps_them(command, tmp_path, monkeypatch, capsys):
+    shot = ("--path", "pan left 120", "--steps", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(Resume, "clear", lambda self: None)
+        assert main(command(*shot, "--frames", 53)) == 0
+    video = frames(tmp_path / "out")
+    assert main(command(*shot)) == 0 and "Carrying on" in capsys.readouterr().err
+    assert torch.equal(frames(tmp_path / "out"), video)
 
 
 def test_photos_appear_at_their_frames(command, tmp_path):

@@ -7,7 +7,6 @@ from dollyloop.core.cameras.text import parse_moves
 from dollyloop.core.depth.sources import Depth
 from dollyloop.core.errors import DollyLoopError
 from dollyloop.core.stitching import Pin, pin_photos, stitch
-from dollyloop.core.stitching.photos import needs_depth
 from support.gaussian_world import GaussianWorld, photographed, seen_correlations
 
 SIZE = (16, 16)
@@ -67,11 +66,12 @@ def test_the_photos_lens_is_used_unless_the_path_has_its_own():
     assert pin_photos(pins, parse_moves("panorama", fov=90), (24, 24)).path.intrinsics[5, 0, 0] == pytest.approx(0.5)
 
 
-def test_without_depth_only_cameras_in_the_same_place_are_guided():
+def test_a_photo_needs_depth_to_guide_a_camera_that_moves():
     pin, path = Pin(0, GREY), parse_moves("pan left 10, truck right 0.2", 9)
-    assert sorted(pin_photos([pin], path, SIZE).sketch.images) == [0, 1, 2, 3, 4]
-    assert needs_depth(pin, path)
-    assert not needs_depth(pin, path[:5])
+    assert sorted(pin_photos([pin], path[:5], SIZE).sketch.images) == [0, 1, 2, 3, 4]
+    with pytest.raises(DollyLoopError, match="moves away from the photo at frame 0"):
+        pin_photos([pin], path, SIZE)
+    assert list(pin_photos([pin], path, SIZE, hold=0).given) == [0]
 
 
 def test_a_photo_guides_across_an_impossible_seam_but_not_through_the_building():

@@ -129,7 +129,10 @@ def test_a_sampler_keeps_the_subject_and_gives_the_lens_of_its_photos(comfy, pho
     model, step = ours(comfy, "LoadDFoT", model_name=name, resolution=16), ours(comfy, "OmniGuidedStep", steps=1)
     framed = ours(comfy, "FramePhoto", photo=photo, path=move, **OFF_CENTRE)
     windows = ours(comfy, "WindowScheduler", path=move)
-    for kind, inputs in (("Stitch", {"windows": windows, "step": step}), ("Baseline", {"path": move, "steps": 1})):
+    for kind, inputs in (
+        ("Stitch", {"windows": windows, "step": step, "hold": 0}),
+        ("Baseline", {"path": move, "steps": 1}),
+    ):
         aimed, plain = (
             ours(comfy, f"{kind}Sampler", model=model, photos=ours(comfy, "PinPhoto", image=image), **inputs)
             for image in (framed, photo)

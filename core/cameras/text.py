@@ -98,6 +98,11 @@ def parse_moves(
     return move if path.framing is None else framed(move, path.framing)
 
 
+def is_preset(text: str) -> bool:
+    """Whether `text` starts with a preset, which has its own frame count and stands alone."""
+    return bool(_PRESET.match(_plain(text).lstrip(",; ")))
+
+
 def _plain(text: str) -> str:
     """`text` in lower case, with one space between words and a comma for each line's end."""
     spaced = re.sub(r"_|(?<=[a-z])-(?=[a-z])", " ", text.lower()).replace("dollyzoom", "dolly zoom")

@@ -34,7 +34,7 @@ class Resume:
     """
 
     def __init__(self, output: Path | str, settings: Mapping[str, object], *, restart: bool = False) -> None:
-        self.folder = Path(f"{Path(output).resolve()}.resume")
+        self.folder = _folder_beside(output)
         self._settings = {name: fingerprint(value) for name, value in settings.items()}
         check_writable(self.folder, folder=True)
         for file in self._parts():
@@ -104,6 +104,19 @@ class Resume:
         differences = saved.items() ^ self._settings.items()
         if changed := sorted({name for name, value in differences if value != fingerprint(None)}):
             raise self.other_settings(changed)
+
+
+def _folder_beside(output: Path | str) -> Path:
+    return Path(f"{Path(output).resolve()}.resume")
+
+
+def saved_shape(output: Path | str, part: str, name: str) -> list[int] | None:
+    """The shape of a tensor in an unfinished run's state, whatever its settings. `Resume` explains a damaged one."""
+    try:
+        with safetensors.safe_open(_folder_beside(output) / f"{part}.safetensors", "pt") as opened:
+            return opened.get_slice(name).get_shape()
+    except (safetensors.SafetensorError, OSError):
+        return None
 
 
 def _is_ours(part: Path) -> bool:

@@ -3,7 +3,7 @@
 from .baselines import autoregress, stochsync
 from .denoiser import Denoiser, Progress
 from .photos import Pin, pin_photos
-from .sampler import stitch
+from .running import stitch
 from .step import Guidance
 from .team import Team, joined_team
 from .windows import Window, WindowPlan, plan_windows

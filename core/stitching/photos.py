@@ -35,7 +35,7 @@ _WIDEST = 8
 class Pin(NamedTuple):
     frame: int
     image: Tensor  # (3, H, W) in 0..1, of any size; its largest central crop becomes the frame
-    depth: Depth | None = None  # without it, the photo guides only the cameras that stand where it does
+    depth: Depth | None = None  # needed to guide cameras that move away from the photo's
     focal: float | None = None  # the photo's own, as a multiple of its longer side
 
 
@@ -64,6 +64,11 @@ def pin_photos(pins: Sequence[Pin], path: CameraPath, size: Size, *, hold: float
 
     views, nearby = [], []
     for pin, image in zip(pins, images):
+        if pin.depth is None and needs_depth(pin, path):
+            raise DollyLoopError(
+                f"The camera moves away from the photo at frame {pin.frame}, which cannot guide it without depth; "
+                "give Pin Photo that photo's depth, or set the sampler's hold to 0 to pin only its own frame."
+            )
         for view in _laps(_view(pin, image, path, size), path):
             views.append(view)
             nearby.append(_distances(view.world_from_camera, path) <= (_REACH if pin.depth else _SAME_PLACE))

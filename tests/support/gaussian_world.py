@@ -75,7 +75,7 @@ class GaussianWorld:
         return self.decode(frames.float().unflatten(-1, self.size))
 
     def __call__(self, x, levels, paths, keep=slice(None)):
-        assert paths is not None, "without cameras this world has no exact denoiser; use no guidance"
+        assert paths is not None, "without cameras this world has no exact denoiser; guide by the neighbours alone"
         return torch.stack([self._velocity(*each) for each in zip(x, levels, paths)])[:, keep]
 
     def _velocity(self, x, levels, path):
@@ -109,6 +109,11 @@ def centred(path):
     poses = path.world_from_camera.clone()
     poses[:, :3, 3] -= path.positions.mean(0)
     return replace(path, world_from_camera=poses)
+
+
+def contrast(video):
+    """About the world's known mean, as a share of a true video's."""
+    return float((video - 0.5).square().mean().sqrt()) / CONTRAST
 
 
 def correlation(a, b):

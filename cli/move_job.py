@@ -242,8 +242,9 @@ def _refined(
 ) -> Iterator[Tensor]:
     newest = -1
     with tqdm(desc="Chunks", total=len(loop.chunks), unit="chunk") as bar, tqdm(desc="Denoising", unit="step") as steps:
-        for network in filter(None, (inpainter, svd)):
-            network.on_step = steps.update
+        svd.on_step = steps.update
+        if inpainter:
+            inpainter.on_step = steps.update
 
         def advanced(loop: Loop) -> None:
             nonlocal newest

@@ -3,6 +3,8 @@
 from contextlib import contextmanager
 from functools import partial
 
+import torch
+
 from dollyloop.core import frame_photo, parse_moves, read_photo, save_path
 from dollyloop.core.scene.framing import first_frame
 
@@ -39,19 +41,24 @@ def loaded_photo(comfy, size):
     return node("LoadImage", image=comfy.put_image(f"coffee {size[1]}x{size[0]}.png", sample_photo(size)))
 
 
-def chunk_loop(comfy, size, frames):
-    """A loop of our own nodes alone, in which the warp stands for the video model."""
+def chunk_loop(comfy, size, frames, *, whole_recipe=False):
+    """A loop of our own nodes alone, in which the warp stands for the video model, and for the inpainter."""
     add = partial(ours, comfy)
     sides = {"height": size[0], "width": size[1], "multiple": 2}
     begin = add("ChunkLoopBegin", photo=loaded_photo(comfy, size), path=path_node(comfy, MOVE, frames), **sides)
-    depth = add("EstimateDepth", depth_model=add("LoadDepthModel", model="tiny"), image=begin[1])
-    scene = add("AddView", image=begin[1], depth=depth, path=begin[2], scene=begin[3])
-    inner = add("InpaintLoopBegin", scene=add("CheckChunks", loop=begin, scene=scene), path=begin[2])
-    depth = add("EstimateDepth", depth_model=depth.inputs["depth_model"], image=inner[1])
-    scene = add("InpaintLoopEnd", loop=inner, image=inner[1], depth=depth)
-    return add(
-        "ChunkLoopEnd", loop=begin, frames=add("SplatWarp", scene=scene, path=begin[2]), scene=scene, mend_seams=True
-    )
+    estimate = partial(add, "EstimateDepth", depth_model=add("LoadDepthModel", model="tiny"))
+    scene = add("AddView", image=begin[1], depth=estimate(image=begin[1]), path=begin[2], scene=begin[3])
+    if whole_recipe:
+        inner = add("InpaintLoopBegin", scene=add("CheckChunks", loop=begin, scene=scene), path=begin[2])
+        scene = add("InpaintLoopEnd", loop=inner, image=inner[1], depth=estimate(image=inner[1]))
+    video = add("SplatWarp", scene=scene, path=begin[2])
+    return add("ChunkLoopEnd", loop=begin, frames=video, scene=scene, mend_seams=whole_recipe)
+
+
+def whole_shot(comfy, frames):
+    add, path = partial(ours, comfy), path_node(comfy, f"{MOVE}, loop", frames)
+    video, masks = (comfy.constant(torch.rand(frames, 16, 32, *channels)) for channels in ([3], []))
+    return add("WholeShotVideo", frames=add("WholeShotControl", frames=video, masks=masks, path=path), path=path)
 
 
 def photo_nodes(comfy, size, frames):

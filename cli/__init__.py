@@ -4,13 +4,13 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from . import move, paths, score, stitch
+from . import move, paths, score, stitch, walk
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="dollyloop", description="Move a camera through a scene.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for command in (move, stitch, paths, score):
+    for command in (move, walk, stitch, paths, score):
         command.register(commands)
     options = parser.parse_args(arguments)
 

@@ -1,4 +1,4 @@
-"""The outputs that `move` and `stitch` share: a video, and perhaps a dataset."""
+"""The outputs that `move`, `walk` and `stitch` share: a video, and perhaps a dataset."""
 
 import argparse
 from collections.abc import Sequence
@@ -10,9 +10,10 @@ from ..core.files.video import check_video_output
 from .paths import is_camera_file
 
 
-def check_outputs(options: argparse.Namespace, inputs: Sequence[Path | None]) -> None:
+def check_outputs(options: argparse.Namespace, inputs: Sequence[Path | None], more: Sequence[str | None] = ()) -> None:
     """Refuse outputs that cannot be written, or that would replace one of `inputs` or the camera file."""
-    check_apart([options.output, options.dataset], [*inputs, options.path if is_camera_file(options.path) else None])
+    camera_file = options.path if options.path and is_camera_file(options.path) else None
+    check_apart([options.output, options.dataset, *more], [*inputs, camera_file])
     check_video_output(options.output)
     if options.dataset:
         check_dataset_output(options.dataset)

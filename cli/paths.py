@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 PATH_HELP = "moves ('orbit left 12, dolly in 0.2'), a preset ('panorama') or a camera file"
 
 _CHAN_OPTIONS = ("chan", "rotation_order", "sensor_aspect")  # these also apply when a .chan is written
-_FILE_OPTIONS = ("trim", "camera", "focus", "scale", "convention")
+FILE_OPTIONS = ("trim", "camera", "focus", "scale", "convention")
+HINTS = ("camera", "convention", *_CHAN_OPTIONS)  # how to read a file
 
 
 def register(commands: Any) -> None:
@@ -51,7 +52,7 @@ def _run(options: argparse.Namespace) -> None:
             raise DollyLoopError("The subject is a place in the photo, so it needs its shape too; add --size.")
         framing = Framing(options.size, options.size) if options.subject else None
     path = as_shot(path_from(options), options, framing)
-    chan_options, file = _given(options, _CHAN_OPTIONS), Path(options.output)
+    chan_options, file = given(options, _CHAN_OPTIONS), Path(options.output)
     notes = save_path(path, options.output, size=options.size, **chan_options)
     print(f"Wrote {len(path)} cameras to {options.output}.", *notes, sep="\n", file=sys.stderr)
     if file.suffix.lower() == ".chan" and not (program_in_name(file) or chan_options):
@@ -98,14 +99,14 @@ def path_from(options: argparse.Namespace) -> "CameraPath":
     from ..core.cameras.text import parse_moves
     from ..core.errors import DollyLoopError
 
-    given = _given(options, _FILE_OPTIONS)
+    wishes = given(options, FILE_OPTIONS)
     if not is_camera_file(options.path):
-        if given:
-            raise DollyLoopError(f"--{next(iter(given))} is for camera files, but there is no file {options.path!r}.")
+        if wishes:
+            raise DollyLoopError(f"--{next(iter(wishes))} is for camera files, but there is no file {options.path!r}.")
         return parse_moves(options.path, options.frames, fps=options.fps, fov=options.fov)
-    given["first"], given["last"] = given.pop("trim", (0, None))
-    given |= _given(options, ("frames", "fps", *_CHAN_OPTIONS))
-    path, notes = read_path(options.path, **given)
+    wishes["first"], wishes["last"] = wishes.pop("trim", (0, None))
+    wishes |= given(options, ("frames", "fps", *_CHAN_OPTIONS))
+    path, notes = read_path(options.path, **wishes)
     print("\n".join(notes), file=sys.stderr)
     return path if options.fov is None else path.with_focal(focal_from_fov(options.fov))
 
@@ -128,7 +129,7 @@ def is_camera_file(text: str) -> bool:
     return os.path.exists(text) or bool(re.search(r"[/\\]|\.[a-z]{3,4}$", text, re.IGNORECASE))  # noqa: PTH110
 
 
-def _given(options: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+def given(options: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(options, name, None)) is not None}
 
 

@@ -28,6 +28,8 @@ from .scene.warp import Warp, warp, warp_batches
 from .smallstep.chunks import plan_chunks
 from .smallstep.epipolar import epipolar_attention
 from .stitching import autoregress, pin_photos, plan_windows, stitch, stochsync
+from .walk.build import scene_from_photos
+from .walk.route import viewpoints, walk_through
 
 __all__ = [
     "CameraPath",
@@ -67,10 +69,13 @@ __all__ = [
     "read_video",
     "save_dataset",
     "save_path",
+    "scene_from_photos",
     "score_video",
     "start_scene",
     "stitch",
     "stochsync",
+    "viewpoints",
+    "walk_through",
     "warp",
     "warp_batches",
     "write_video",

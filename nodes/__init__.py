@@ -16,13 +16,14 @@ from . import (
     samplers,
     score,
     stitching,
+    walk,
     warp,
 )
 from .host import explaining_memory
 
 _MODULES = (
     *(camera_path, editor, camera_files, camera_types),
-    *(framing, depth, add_view, warp, anchor),
+    *(framing, depth, add_view, walk, warp, anchor),
     *(chunk_loop, epipolar),
     *(stitching, samplers, score),
 )

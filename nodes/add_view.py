@@ -2,18 +2,16 @@
 
 from typing import Any
 
-import torch.nn.functional as F
 from comfy_api.latest import io, ui
 from torch import Tensor
 
-from ..core.cameras.geometry import invert
 from ..core.cameras.path import CameraPath
 from ..core.depth.relief import DEFAULT_NEAREST
 from ..core.depth.sources import DEFAULT_RANGE, Depth
 from ..core.errors import DollyLoopError
 from ..core.scene.build import ROLES, add_view, clip_scene, lacks_picture, photos_scene
 from ..core.scene.scene import Scene
-from .depth import EXACT, INVERSE, LINEAR, Estimate, depth_input, depths_for, nearest_input
+from .depth import EXACT, INVERSE, LINEAR, Estimate, depth_input, depths_for, nearest_input, poses_in
 from .host import PathSocket, SceneSocket, from_comfy_images
 from .wiring import HIDDEN, check_has_the_photos_subject
 
@@ -116,8 +114,7 @@ def lifted(
     if len(images) == 1:
         return add_view(scene, images[0], depths[0], path, role=role, **options)
     if role == "photo" and isinstance(depth, dict) and "extrinsics" in depth:
-        camera_from_world = F.pad(depth["extrinsics"][0, :, :3].float().cpu(), (0, 0, 0, 1))
-        return photos_scene(images, depths, invert(camera_from_world), path)
+        return photos_scene(images, depths, poses_in(depth), path)
     return clip_scene(images, depths, path, **options)
 
 

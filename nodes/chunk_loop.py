@@ -1,6 +1,6 @@
 """Chunk Loop Begin and End, and the check of their chunks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -80,6 +80,7 @@ class ChunkLoopBegin(io.ComfyNode):
                 *limit_inputs(),
                 io.Int.Input("seed", default=0, min=0, max=2**64 - 1, tooltip="Each chunk's seed derives from this."),
                 subject_mask_input(),
+                SceneSocket.Input("scene", optional=True, tooltip="A scene to start with, as from Join Photos."),
             ],
             outputs=[
                 LoopSocket.Output(display_name="loop", tooltip="For Chunk Loop End."),
@@ -107,10 +108,9 @@ class ChunkLoopBegin(io.ComfyNode):
     @classmethod
     def execute(cls, photo: Tensor, seed: int, running: _Running | None = None, **inputs: Any) -> io.NodeOutput:
         if running is None:
-            limits = limits_from(inputs)
-            running = _Running(
-                Loop.begin(*framed(from_comfy_image(photo, "photo"), cls.hidden, enlarge=True, **inputs), limits, seed)
-            )
+            limits, scene = limits_from(inputs), inputs.pop("scene", Scene())
+            shot = framed(from_comfy_image(photo, "photo"), cls.hidden, enlarge=True, **inputs)
+            running = _Running(replace(Loop.begin(*shot, limits, seed), scene=scene))
             for body in bodies_from(cls.hidden, _END):
                 _check_scene_is_kept(cls.hidden, body, running.loop)
         loop = running.loop

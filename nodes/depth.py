@@ -11,6 +11,7 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..core.cameras.geometry import invert
 from ..core.depth.relief import DEFAULT_NEAREST
 from ..core.depth.sources import DEFAULT_RANGE, Depth, depth_from_geometry, depth_from_image
 from ..core.errors import DollyLoopError
@@ -21,7 +22,7 @@ DepthModelSocket = io.Custom("DOLLYLOOP_DEPTH_MODEL")  # a Managed DepthModel
 DepthSocket = io.Custom("DOLLYLOOP_DEPTH")  # an Estimate
 INVERSE, LINEAR, EXACT = "inverse (near is white)", "linear", "linear, in the path's unit"
 
-_WORKING_BYTES = 2**30
+WORKING_BYTES = 2**30
 # Each model's last result. Editing the path reruns Frame Photo, and the host then takes its photo for a new one.
 _last: WeakKeyDictionary[Managed[DepthModel], tuple[Tensor, list[Depth]]] = WeakKeyDictionary()
 
@@ -50,6 +51,11 @@ def depths_for(images: Tensor, depth: Any, kind: str = INVERSE, depth_range: flo
         )
     depths[0].check_fits((images.shape[2], images.shape[3]))
     return [replace(each, depth_range=depth_range) for each in depths]
+
+
+def poses_in(geometry: dict[str, Any]) -> Tensor:  # (T, 4, 4), world from camera
+    """Those that Depth Anything 3 finds for several pictures."""
+    return invert(torch.nn.functional.pad(geometry["extrinsics"][0, :, :3].float().cpu(), (0, 0, 0, 1)))
 
 
 def nearest_input(tooltip: str) -> io.Input:
@@ -123,7 +129,7 @@ class EstimateDepth(io.ComfyNode):
     ) -> io.NodeOutput:
         last_image, depths = _last.get(depth_model, (None, []))
         if last_image is None or not torch.equal(last_image, image):
-            network, step, depths = depth_model.load(_WORKING_BYTES), progress(len(image)), []
+            network, step, depths = depth_model.load(WORKING_BYTES), progress(len(image)), []
             for picture in from_comfy_images(image):
                 depths.append(network(picture))
                 step()

@@ -82,16 +82,23 @@ class CameraKeyframes(io.ComfyNode):
                     optional=True,
                     tooltip="Its depth, as for Add View. Without it the photo is shown flat. The path ignores both.",
                 ),
+                SceneSocket.Input("scene", optional=True, tooltip="From Join Photos: shown in place of a photo."),
             ],
             outputs=[PathSocket.Output("path", tooltip="The path through the keyframes.")],
         )
 
     @classmethod
     def execute(
-        cls, frames: int, fps: float, keyframes: str, photo: Tensor | None = None, depth: Any = None
+        cls,
+        frames: int,
+        fps: float,
+        keyframes: str,
+        photo: Tensor | None = None,
+        depth: Any = None,
+        scene: Scene | None = None,
     ) -> io.NodeOutput:
-        path, scene = parse_keyframes(keyframes, frames, fps=fps), Scene()
-        if photo is not None:
+        path, scene = parse_keyframes(keyframes, frames, fps=fps), scene or Scene()
+        if photo is not None and not scene:
             # With the photo's own lens: the editor applies the user's as they type it.
             still = replace(parse_moves("hold", len(photo)), focus=path.focus)
             photo = as_shown(from_comfy_images(photo)).movedim(1, -1)

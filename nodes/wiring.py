@@ -28,6 +28,8 @@ def check_is_the_videos(hidden: Any, path: CameraPath) -> None:
         return
     graph, node = Graph(hidden.dynprompt), hidden.unique_id
     source = _path_source(graph, node)
+    if graph.kinds.get(source) == "DollyLoopJoinPhotos":  # the photos' own cameras are no video's
+        return
     later = reached([source], _stopping_at(_NEW_PICTURES | _MODEL_CONTROLS, graph, graph.readers)) - {source}
     if frames := graph.inputs[node].get("frames"):
         later &= reached([frames[0]], graph.sources)

@@ -115,7 +115,7 @@ def test_the_command_inpaints_at_any_size_and_leaves_the_photo_alone(move, tiny_
 
 
 def test_the_command_takes_a_plate_in_every_tier(move, tiny_hub, tmp_path, monkeypatch):
-    from dollyloop.cli import move_job
+    from dollyloop.cli import shooting
 
     def depth(image):  # the cup stands in front, unless the plate's green has taken its place
         values = torch.full(image.shape[1:], 4.0)
@@ -125,8 +125,8 @@ def test_the_command_takes_a_plate_in_every_tier(move, tiny_hub, tmp_path, monke
     def greens(image):
         return int((image[1] > image[0] + 0.3).sum())
 
-    monkeypatch.setattr(move_job, "_depth_model", lambda *_: depth)
-    monkeypatch.setattr(move_job.SvdRefiner, "__call__", lambda self, frames, *_: frames)
+    monkeypatch.setattr(shooting, "_depth_model", lambda *_: depth)
+    monkeypatch.setattr(shooting.SvdRefiner, "__call__", lambda self, frames, *_: frames)
     with Image.open(COFFEE) as plate:
         plate.paste((0, 200, 0), (200, 100, 400, 300))
         plate.save(tmp_path / "plate.png")

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 import torch
 
-from dollyloop.cli import main, move_job
+from dollyloop.cli import main, shooting
 from dollyloop.core import load_depth_model, read_video
 from dollyloop.core.models.inpaint import load_inpainter
 from support.comfy import node, nodes_of
@@ -70,7 +70,7 @@ def asked_by_the_command(tiny_hub, folder, *arguments):
         return frames**1.1
 
     loaders = {"_depth_model": depth, "load_inpainter": inpaint, "load_svd": refine}
-    with mock.patch.multiple(move_job, **{name: mock.Mock(return_value=each) for name, each in loaders.items()}):
+    with mock.patch.multiple(shooting, **{name: mock.Mock(return_value=each) for name, each in loaders.items()}):
         command(tiny_hub, *arguments, "-o", folder)
     return calls, torch.stack(list(read_video(folder))).movedim(1, -1)
 

@@ -7,7 +7,7 @@ import huggingface_hub
 import pytest
 import torch
 
-from dollyloop.cli import main, move_job
+from dollyloop.cli import main, shooting
 from dollyloop.core import parse_moves
 from dollyloop.core.devices import cpu_warning
 from dollyloop.core.models import card, hub
@@ -42,7 +42,7 @@ def test_a_small_card_denoises_to_the_same_latents(tiny_hub, few_steps):
 )
 def test_the_command_offloads_only_where_it_must(monkeypatch, tmp_path, capsys, free, options, offloads):
     monkeypatch.setattr(card, "free_bytes", lambda device: free * GIB)
-    monkeypatch.setattr(move_job, "load_svd", loader := mock.Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(shooting, "load_svd", loader := mock.Mock(side_effect=KeyboardInterrupt))
     assert (
         main(["move", str(COFFEE), "--path", "hold", "--refine", "svd", "-o", str(tmp_path / "o.mp4"), *options]) == 130
     )

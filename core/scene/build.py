@@ -6,7 +6,7 @@ from dataclasses import replace
 from torch import Tensor
 
 from ..bars import cropped
-from ..cameras.binding import lens_for, picture_lens, tightened
+from ..cameras.binding import lens_for, picture_lens
 from ..cameras.geometry import Size, invert
 from ..cameras.path import CameraPath
 from ..depth.alignment import aligned, continued, matched
@@ -14,7 +14,7 @@ from ..depth.sources import Depth
 from ..errors import DollyLoopError
 from ..filters import size_of
 from .clean_plate import with_clean_plate
-from .inside import inset_for
+from .inside import kept_inside
 from .lifting import Lift, lift_for, nearest_for
 from .patching import with_patch
 from .scene import Scene
@@ -82,7 +82,7 @@ def _scene_of(views: Sequence[View], lift: Lift, *, is_clip: bool = False) -> tu
     path = lift.path
     scene = Scene(tuple(views), lift.unit, path.framing, path.subject_position, is_clip)
     if path.framing and path.framing.inside:
-        path = tightened(path, inset_for(scene.at(0), path))
+        path = kept_inside(scene, path)
     return replace(scene, framing=path.framing), path
 
 

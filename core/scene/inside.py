@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..cameras.binding import tightened
 from ..cameras.framing import CENTRE, MOST_TIGHTENED, NO_INSET, Inset
 from ..cameras.geometry import projection, reproject
 from ..cameras.path import CameraPath
@@ -25,6 +26,10 @@ _CENTRED = 0.3  # and that it is off the first choice
 _WORTH_MOVING = 0.05
 _NEAR_SUBJECT = 0.3  # of the picture's width: outlines further to the side matter little
 _HEADROOM = (1, 0.96, 0.92)  # an outline is worth most within the smallest of these shares of the frame
+
+
+def kept_inside(scene: Scene, path: CameraPath) -> CameraPath:
+    return tightened(path, inset_for(scene.at(0), path))
 
 
 def inset_for(scene: Scene, path: CameraPath) -> Inset:

@@ -41,7 +41,10 @@ def prepare(view: View, unit: float) -> list[Layer]:
         return [layer(view.image, view.disparity, torch.ones(view.size) if view.mask is None else view.mask.float())]
     soft = matte.alpha < 1
     beside = dilate(soft, 2) & (soft | (matte.depth >= matte.behind_depth))
-    return [layer(matte.color, 1 / matte.depth, matte.alpha), layer(matte.behind, 1 / matte.behind_depth, beside.float())]
+    return [
+        layer(matte.color, 1 / matte.depth, matte.alpha),
+        layer(matte.behind, 1 / matte.behind_depth, beside.float()),
+    ]
 
 
 def layer_of(

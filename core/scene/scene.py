@@ -81,6 +81,11 @@ class Scene(Sequence[View]):
             return bind(path, own)
         return bind(path, replace(own, inside=False, inset=framing.inset) if own.inside else own, self.subject)
 
+    def framed_for(self, size: Size) -> "Scene":
+        """The scene for a video of this size."""
+        assert self.framing is not None
+        return replace(self, framing=replace(self.framing, size=size))
+
     def at(self, frame: int) -> "Scene":
         """What there is to see at one frame of the video."""
         return replace(self, views=(self.views[frame],), is_clip=False) if self.is_clip else self

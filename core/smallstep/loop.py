@@ -39,6 +39,12 @@ class Loop:
         path, opening = path if path.framing else framed(path, framing), first_frame(photo, framing)
         return cls(path, plan_chunks(path, limits), seed, photo, opening, opening)
 
+    @classmethod
+    def on_scene(cls, scene: Scene, path: CameraPath, seed: int = 0) -> "Loop":
+        """The first chunk of a bound path through a scene that exists already."""
+        opening = warp(scene, path[0]).image[0]
+        return cls(path, plan_chunks(path), seed, opening, opening, opening, scene)
+
     @property
     def to_lift(self) -> Tensor:
         """The picture that the chunk adds to the scene: at first the whole photo, and then its first frame."""

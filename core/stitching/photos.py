@@ -37,6 +37,7 @@ class Pin(NamedTuple):
     image: Tensor  # (3, H, W) in 0..1, of any size; its largest central crop becomes the frame
     depth: Depth | None = None  # needed to guide cameras that move away from the photo's
     focal: float | None = None  # the photo's own, as a multiple of its longer side
+    view: View | None = None  # the photo where it stands already, in the path's world, in place of its depth
 
 
 class Pinned(NamedTuple):
@@ -64,14 +65,15 @@ def pin_photos(pins: Sequence[Pin], path: CameraPath, size: Size, *, hold: float
 
     views, nearby = [], []
     for pin, image in zip(pins, images):
-        if pin.depth is None and needs_depth(pin, path):
+        if not (pin.depth or pin.view) and needs_depth(pin, path):
             raise DollyLoopError(
                 f"The camera moves away from the photo at frame {pin.frame}, which cannot guide it without depth; "
                 "give Pin Photo that photo's depth, or set the sampler's hold to 0 to pin only its own frame."
             )
-        for view in _laps(_view(pin, image, path, size), path):
+        for view in _laps(pin.view or _view(pin, image, path, size), path):
             views.append(view)
-            nearby.append(_distances(view.world_from_camera, path) <= (_REACH if pin.depth else _SAME_PLACE))
+            reach = _REACH if pin.depth or pin.view else _SAME_PLACE
+            nearby.append(_distances(view.world_from_camera, path) <= reach)
     pictures, visible = {}, {}
     frames = torch.stack(nearby, 1)
     for chosen in frames.unique(dim=0):
@@ -81,6 +83,18 @@ def pin_photos(pins: Sequence[Pin], path: CameraPath, size: Size, *, hold: float
                 if seen.any():
                     pictures[frame], visible[frame] = picture.clone(), seen.clone()
     return Pinned(path, given, Sketch(pictures, visible, hold))
+
+
+def pins_along(views: Sequence[View], path: CameraPath) -> tuple[Pin, ...]:
+    """Each photo of a scene at the first frame that stands at its camera, if one does."""
+    pins: dict[int, Pin] = {}
+    for photo in (view for view in views if not view.generation):
+        turned = (path.world_from_camera[:, :3, :3] - photo.world_from_camera[:3, :3]).abs().amax((1, 2))
+        apart = _distances(photo.world_from_camera, path) + turned
+        if apart.min() < _SAME_PLACE:
+            frame = int(apart.argmin())
+            pins.setdefault(frame, Pin(frame, warp([photo], path[frame]).image[0], view=photo))
+    return tuple(pins.values())
 
 
 def needs_depth(pin: Pin, path: CameraPath) -> bool:

@@ -40,7 +40,9 @@ def fitted(estimate: np.ndarray, measured: np.ndarray, weight: np.ndarray) -> np
     return np.where(estimate > 0, (plain + terms @ change.astype(np.float32)).clip(_FARTHEST), 0)
 
 
-def bent(plain: np.ndarray, estimate: np.ndarray, measured: np.ndarray, weight: np.ndarray, rounds: int = 1) -> np.ndarray:
+def bent(
+    plain: np.ndarray, estimate: np.ndarray, measured: np.ndarray, weight: np.ndarray, rounds: int = 1
+) -> np.ndarray:
     """The `plain` fit of an estimate, corrected smoothly within each of that `estimate`'s layers.
 
     Each further round gives less weight to measurements that stand alone.

@@ -8,23 +8,24 @@ import torch
 from torch import Tensor
 
 from ..arrays import as_array, as_image
-from ..cameras.framing import CENTRE, Framing
+from ..cameras.framing import CENTRE, Framing, cover_scale
 from ..cameras.geometry import projection
 from ..cameras.path import DEFAULT_FOCUS, CameraPath
 from ..depth.disparity import typical
 from ..depth.relief import disparity_at
 from ..depth.shaping import against_sky
 from ..depth.sources import Depth
-from ..filters import size_of
+from ..filters import Size, resize, size_of
 from ..scene.scene import Scene
 from ..scene.view import Matte, View
 from . import surfaces
 from .guessing import false_sky
 from .locating import Focals, Located, locate
+from .matching import SIDE
 from .picture import Picture
 
-STEPS = 4 + surfaces.STEPS
-"""How many times `on_step` is called for each photo, by `locate` and `join` together."""
+JOINING_STEPS = 2 + surfaces.STEPS
+"""How many times `join` calls `on_step` for each photo."""
 
 
 def scene_from_photos(
@@ -49,6 +50,13 @@ def scene_from_photos(
         depths.append(depth_model(photo))
         on_step()
     return join(photos, depths, located, on_step)
+
+
+def reduced_for(photo: Tensor, size: Size, detail: float = 1.0) -> Tensor:
+    """The photo with no more pixels than matching it takes, or than `detail` for each of a frame of `size`."""
+    own = size_of(photo)
+    scale = min(max(cover_scale(own, size) * detail, SIDE / max(own)), 1)
+    return resize(photo.float(), (round(own[0] * scale), round(own[1] * scale)), "bicubic").clamp(0, 1)
 
 
 def join(photos: Sequence[Tensor], depths: Sequence[Depth], located: Located, on_step: Callable[[], object]) -> Scene:

@@ -141,7 +141,11 @@ def _polished(plane: np.ndarray, witness: _Witness, foot: tuple[float, float], h
 
     # A unit of each way is about a step of the search: it rolls the plane or steepens it about the feet, or lifts it.
     pixel = plane[1] / height
-    ways = np.array([[2 * pixel, 0, -2 * pixel * foot[0]], [0, 0.1 * plane[1], -0.1 * plane[1] * foot[1]], [0, 0, pixel]])
+    ways = np.array(
+        [[2 * pixel, 0, -2 * pixel * foot[0]], [0, 0.1 * plane[1], -0.1 * plane[1] * foot[1]], [0, 0, pixel]]
+    )
     options = {"initial_simplex": np.eye(4, 3), "xatol": 0.05, "fatol": np.inf}
-    found = minimize(lambda step: -witness.support(plane + step @ ways), np.zeros(3), method="Nelder-Mead", options=options)
+    found = minimize(
+        lambda step: -witness.support(plane + step @ ways), np.zeros(3), method="Nelder-Mead", options=options
+    )
     return plane + found.x @ ways

@@ -47,11 +47,14 @@ def false_sky(sky: np.ndarray, bundle: Bundle, photo: int) -> np.ndarray:
     """The pieces of a photo's `sky` in which measured points stand near by: a painted one, or a pale wall."""
     points = bundle.tracks.point[bundle.tracks.photo == photo]
     is_measured = _point_weights(bundle)[points] > 0.5
-    pixels, disparity = bundle.tracks.pixels(photo, sky.shape)[is_measured], bundle.points.values[points[is_measured], 2]
+    pixels, disparity = (
+        bundle.tracks.pixels(photo, sky.shape)[is_measured],
+        bundle.points.values[points[is_measured], 2],
+    )
     count, pieces = cv2.connectedComponents(sky.view(np.uint8))
     is_within = distance_from(~sky).flat[pixels] > _CLEAR_OF_THINGS * max(sky.shape)
     near, far = (
         np.bincount(pieces.flat[pixels[is_within & (side == (disparity > _NOT_SKY))]], minlength=count)
         for side in (True, False)
     )
-    return sky & (near > far + _WITNESSES)[pieces]
+    return sky & (near > far + _WITNESSES).take(np.asarray(pieces, np.int32))

@@ -84,7 +84,9 @@ def locate(
     focals = list(focal) if isinstance(focal, Sequence) else [focal] * len(photos)
     for what, given in (("names", names), ("focal lengths", focals), ("cameras", cameras or photos)):
         if len(given) != len(photos):
-            raise DollyLoopError(f"Got {len(given)} {what} for {len(photos)} photos; give one for each, in their order.")
+            raise DollyLoopError(
+                f"Got {len(given)} {what} for {len(photos)} photos; give one for each, in their order."
+            )
     for photo, name, each in zip(photos, names, focals):
         _check_photo(photo, name)
         check_range(f"focal length of {name}, over its longer side,", 1 if each is None else each, 0.04, 60)
@@ -129,7 +131,9 @@ def _spans(sizes: Sequence[Size]) -> np.ndarray:  # (N, 2)
     return sides * SIDE / sides.max(1, keepdims=True)
 
 
-def _as_cameras(path: CameraPath, sizes: Sequence[Size], focals: Sequence[float | None], names: Sequence[str]) -> Cameras:
+def _as_cameras(
+    path: CameraPath, sizes: Sequence[Size], focals: Sequence[float | None], names: Sequence[str]
+) -> Cameras:
     """In the first one's axes. The photos' own focal lengths serve only if the path has none."""
     lenses = []
     for intrinsics, size, focal, name in zip(path.intrinsics, sizes, focals, names):
@@ -139,8 +143,8 @@ def _as_cameras(path: CameraPath, sizes: Sequence[Size], focals: Sequence[float 
                 f"The camera of {name} is for a picture of another shape than its {size[1]}x{size[0]}; give the "
                 "photo as it was when that camera was found, neither cropped nor turned."
             )
-    lens, poses = torch.stack(lenses).double().numpy(), path.world_from_camera.double()
-    poses, spans = (invert(poses[0]) @ poses).numpy(), _spans(sizes)
+    lens, given = torch.stack(lenses).double().numpy(), path.world_from_camera.double()
+    poses, spans = (invert(given[0]) @ given).numpy(), _spans(sizes)
     focal, centre = lens[:, [0, 1], [0, 1]] * spans, (lens[:, :2, 2] - 0.5) * spans
     return Cameras(poses[:, :3, :3], poses[:, :3, 3], focal, centre, np.zeros(len(spans)))
 

@@ -43,7 +43,9 @@ def _with_its_gaps(sky: np.ndarray, image: np.ndarray, is_sure: np.ndarray) -> n
     if not (clear := shrunk(sky, _GLOW * max(sky.shape))).any():
         return sky
     is_alike = np.abs(image - extended(image, clear)).max(-1) < _SKY_COLOUR
-    return sky | (is_alike & grown(sky, 2 * _GLOW * max(sky.shape)) | grown(shrunk(is_alike & ~is_sure, 1), 1)) & (distance_from(sky) < _GAP * max(sky.shape))
+    return sky | (is_alike & grown(sky, 2 * _GLOW * max(sky.shape)) | grown(shrunk(is_alike & ~is_sure, 1), 1)) & (
+        distance_from(sky) < _GAP * max(sky.shape)
+    )
 
 
 @kernel

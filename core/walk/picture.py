@@ -81,7 +81,9 @@ class Picture:
         """Those that stand far enough from this one to measure anything."""
         return [other for other in others if np.median(self.parallax(other)) > _LEAST_PARALLAX * max(other.size)]
 
-    def tried(self, disparity: np.ndarray | float, thing: np.ndarray, others: Sequence["Picture"]) -> tuple[float, float]:
+    def tried(
+        self, disparity: np.ndarray | float, thing: np.ndarray, others: Sequence["Picture"]
+    ) -> tuple[float, float]:
         """For the pixels of a `thing` at this disparity: how much they differ from the other picture that suits them
         best, and the greatest share of them that lies within any."""
         mismatches, shares, step = [_OTHER_COLOUR], [], math.isqrt(int(thing.sum()) // _SAMPLES) + 1
@@ -108,7 +110,11 @@ class Picture:
         """This picture as the other's camera sees it: colour, disparity, and where there is any."""
         canvas = render([self._layer], other.pixel_from_world, np.empty_like(other.image))
         is_drawn = (canvas.coverage > 0.99) & (canvas.flags & SMEARED == 0)
-        return np.where(is_drawn[..., None], canvas.color, other.image), np.where(is_drawn, canvas.disparity, 0), is_drawn
+        return (
+            np.where(is_drawn[..., None], canvas.color, other.image),
+            np.where(is_drawn, canvas.disparity, 0),
+            is_drawn,
+        )
 
     @cached_property
     def _layer(self) -> Layer:

@@ -81,8 +81,8 @@ def _possible_poses(first: np.ndarray, second: np.ndarray, noise: float) -> Iter
     flat = np.ascontiguousarray(first[:, :2]), np.ascontiguousarray(second[:, :2])
     essential, _ = cv2.findEssentialMat(*flat, np.eye(3), cv2.USAC_MAGSAC, 0.999, noise / 2)
     if essential is not None:
-        *turns, shift = cv2.decomposeEssentialMat(essential[:3])
-        yield from ((turn, sign * shift) for turn in turns for sign in (1, -1))
+        *twisted_pair, shift = cv2.decomposeEssentialMat(essential[:3])
+        yield from ((turn, sign * shift) for turn in twisted_pair for sign in (1, -1))
     homography, _ = cv2.findHomography(*flat, cv2.RANSAC, noise)
     if homography is not None:
         _, turns, shifts, _ = cv2.decomposeHomographyMat(homography, np.eye(3))

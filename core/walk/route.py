@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ..cameras.easing import easing_curve
-from ..cameras.framing import Framing, frame_size
+from ..cameras.framing import Framing
 from ..cameras.geometry import Size, pose
 from ..cameras.path import DEFAULT_FPS, CameraPath
 from ..errors import MAX_FPS, DollyLoopError, check_frames, check_range, check_size
@@ -18,7 +18,7 @@ from ..scene.view import View
 # Lengths are in the subject's distances.
 _TURN = 0.5  # the step that is as long as a turn by a radian, or a zoom by an e-fold
 _PACE = 0.15  # in a second
-_SHORTEST, _LONGEST_HOLD = 2.0, 600.0  # seconds
+_SHORTEST, LONGEST_HOLD = 2.0, 600.0  # seconds
 _DETOUR = 1.15  # the photos keep the order that they came in, unless that way is so much longer than the shortest
 _SAME_PLACE = 1e-4
 
@@ -50,11 +50,12 @@ def walk_through(
     from scipy.interpolate import CubicHermiteSpline
     from scipy.spatial.transform import Rotation
 
-    check_timing(frames, fps, hold, ease)
     scene, stops = Scene.of(views), viewpoints(views)
     if len(stops) < 2 or scene.is_clip:
         raise DollyLoopError("A walk goes from photo to photo, but the scene has only one; join at least two.")
-    check_size(size := size or frame_size(scene[0].size))
+    check_timing(len(stops), frames=frames, fps=fps, hold=hold, ease=ease)
+    assert scene.framing is not None
+    check_size(size := size or scene.framing.size)
     order = list(range(len(stops))) if keep_order else shortest_order(stops, loop=loop)
     states = _states(stops[order + order[:1] * loop].fitted(size))
     legs = np.linalg.norm(np.diff(states, axis=0), axis=1).clip(_SAME_PLACE)
@@ -75,11 +76,25 @@ def walk_through(
     )
 
 
-def check_timing(frames: int | None, fps: float, hold: float, ease: str) -> None:
-    check_frames(1 if frames is None else frames)
+def check_timing(
+    photos: int,
+    *,
+    frames: int | None = None,
+    fps: float = DEFAULT_FPS,
+    hold: float = 0.0,
+    ease: str = "linear",
+) -> None:
+    """Refuse the arguments that `walk_through` would, before there is a scene."""
     check_range("frame rate", fps, 0.01, MAX_FPS)
-    check_range("hold in seconds", hold, 0, _LONGEST_HOLD)
+    check_range("hold in seconds", hold, 0, LONGEST_HOLD)
     easing_curve(ease)
+    check_frames(fewest := photos * (1 + round(hold * fps)))
+    check_frames(frames := fewest if frames is None else frames)
+    if frames < fewest:
+        raise DollyLoopError(
+            f"The walk has {frames} frames, but it needs at least {fewest} to show its {photos} photos"
+            f"{' and hold on each' * bool(hold)}; give it more, or leave the count open."
+        )
 
 
 def shortest_order(stops: CameraPath, *, loop: bool = False) -> list[int]:
@@ -154,12 +169,7 @@ def _timetable(along: np.ndarray, frames: int | None, fps: float, held: int, eas
     legs, stops = len(along) - 1, len(along) - loop
     still = stops * held + (not loop)  # the frames that are not followed by a step
     steps = max(round(max(along[-1] / _PACE, _SHORTEST) * fps), 2 * legs) if frames is None else frames - still
-    check_frames(max(steps, 0) + still)
-    if steps < legs:
-        raise DollyLoopError(
-            f"The walk has {frames} frames, but it needs at least {legs + still} to show its {stops} photos"
-            f"{' and hold on each' * bool(held)}; give it more, or leave the count open."
-        )
+    check_frames(steps + still)
     fine = np.linspace(0, 1, 1001)
     times = along / along[-1] if held else np.interp(along / along[-1], eased(fine), fine)
     counted = np.arange(legs + 1)

@@ -34,7 +34,9 @@ def matched(picture: Picture, neighbours: Sequence[Picture], floor: Floor | None
     return replace(picture, disparity=disparity, is_sure=(blurred(mismatch, 1) < _MATCHED) & (disparity > 0))
 
 
-def completed(picture: Picture, neighbours: Sequence[Picture], estimate: np.ndarray, guess: np.ndarray, floor: Floor | None) -> Picture:
+def completed(
+    picture: Picture, neighbours: Sequence[Picture], estimate: np.ndarray, guess: np.ndarray, floor: Floor | None
+) -> Picture:
     """A `matched` picture, sure only where a neighbour has put the pixel in the same place too. Elsewhere it gets the
     `floor`, or the `estimate`, bent to meet what is known. If that is next to nothing, it gets the first `guess`."""
     if picture.is_sure is None:

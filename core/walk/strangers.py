@@ -141,10 +141,14 @@ class _Stranger:
     def walked_past(self, neighbours: Sequence[Picture]) -> bool:
         """Painting out changes a photo, so every sign must point that way."""
         around = grown(self.mask, self.halo) & ~grown(self.mask, self.halo / 2)
-        is_surrounded = np.mean(self.theirs.off[around] < _SAME) > _SURROUNDED * np.isfinite(self.theirs.off[around]).mean()
+        is_surrounded = (
+            np.mean(self.theirs.off[around] < _SAME) > _SURROUNDED * np.isfinite(self.theirs.off[around]).mean()
+        )
         # What is small and lies on an outline is more likely a part of it, seen from another side.
         behind = self.theirs.disparity[grown(self.mask, 2) & np.isfinite(self.theirs.off)]
-        is_apart = self.is_large or (self._is_in_front and np.quantile(behind, 0.02) > np.quantile(behind, 0.98) / 2 > 0)
+        is_apart = self.is_large or (
+            self._is_in_front and np.quantile(behind, 0.02) > np.quantile(behind, 0.98) / 2 > 0
+        )
         return bool(self._is_ours and is_surrounded and is_apart and self._exposed(neighbours)[self.mask].mean() > 0.5)
 
     def with_its_rest(self) -> np.ndarray:

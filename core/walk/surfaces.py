@@ -28,7 +28,7 @@ _GOOD_STEP = 0.08  # a neighbour that stands closer than this measures less
 _SAME_SIDE = 0.7  # and one on the same side as another is worth this much less, since the same is hidden from both
 
 Result = TypeVar("Result")
-DEBUG = {}
+DEBUG: dict = {}
 
 
 def each_photo(work: Callable[[int], Result], count: int, on_step: Callable[[], object]) -> list[Result]:
@@ -52,7 +52,10 @@ def agreed(photos: Sequence[Picture], bundle: Bundle, on_step: Callable[[], obje
     curves = tone_curves(small, team.neighbours)
     photos, small = ([_toned(picture, curve) for picture, curve in zip(some, curves)] for some in (photos, small))
     floors = team.each(find_floor, small, estimates)
-    small = [replace(picture, disparity=floor.under(picture.disparity)) if floor else picture for picture, floor in zip(small, floors)]
+    small = [
+        replace(picture, disparity=floor.under(picture.disparity)) if floor else picture
+        for picture, floor in zip(small, floors)
+    ]
 
     pictures = small
     for side, reach in stereo.STAGES:
@@ -62,7 +65,7 @@ def agreed(photos: Sequence[Picture], bundle: Bundle, on_step: Callable[[], obje
     pictures = each_photo(lambda index: outlined(photos[index], pictures[index]), len(photos), on_step)
     pictures = team.each(with_posts, pictures, floors)
     pictures = team.each(settled, pictures)
-    DEBUG.update(floors=floors,gone=[p.gone for p in pictures],sure=[p.is_sure for p in pictures],before=pictures)
+    DEBUG.update(floors=floors, gone=[p.gone for p in pictures], sure=[p.is_sure for p in pictures], before=pictures)
     return team.each(without_passers, pictures)
 
 

@@ -31,13 +31,13 @@ _EDGE = 0.05  # the change of colour, or of the guess in units of 20 levels, tha
 def swept(
     picture: Picture, neighbours: Sequence[Picture], floor: Floor | None, level: float, reach: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The disparity that matches best, and its mismatch. At least `reach` levels are tried to each side of the guess."""
+    """The disparity that matches best, and its mismatch. At least `reach` levels are tried each side of the guess."""
     guess = picture.disparity
     is_sky = guess == 0
     on_floor, plane = floor.at(guess.shape) if floor else (is_sky, np.float32(0))
     base = np.maximum(blurred(extended(guess, ~is_sky & ~on_floor), _SMOOTH * max(guess.shape)), plane)
     lead = np.where(is_sky, 0, (guess - base) / level)
-    low, high = (np.quantile(lead, [0.002, 0.998]) + (-reach, reach)).clip(-_MOST_LEVELS, _MOST_LEVELS)
+    low, high = np.add(np.quantile(lead, [0.002, 0.998]), (-reach, reach)).clip(-_MOST_LEVELS, _MOST_LEVELS)
     levels = np.arange(round(low), round(high) + 1, dtype=np.float32)
 
     matcher = _Matcher(picture, neighbours)

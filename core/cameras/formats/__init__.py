@@ -6,15 +6,15 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...disk.atomic import replacing
-from ...disk.folders import filling, names_a_folder
+from ...disk.atomic import check_writable, replacing
+from ...disk.folders import check_fillable, filling, names_a_folder
 from ...errors import MAX_FRAMES, MAX_SIDE, DollyLoopError, check_range
 from ..geometry import Size
 from ..path import CameraPath
@@ -29,6 +29,8 @@ __all__ = [
     "ROTATION_ORDERS",
     "SUFFIXES",
     "Loaded",
+    "cameras_of",
+    "check_path_output",
     "load_path",
     "read_path",
     "save_path",
@@ -111,6 +113,44 @@ def read_path(
     return Loaded(path, (f"Read {count} cameras as {record.format}.", *record.notes, summary))
 
 
+def cameras_of(pictures: Sequence[Path], file: Path | str, **options: Any) -> Loaded:
+    """One camera for each picture: by its name if the file has those names, and else in order. `options` are hints."""
+    path, notes = read_path(file, **options)
+    names = _record(Path(file), _hints(options, Path(file))).names
+    numbers = {PureWindowsPath(name).stem.casefold(): number for number, name in enumerate(names)}
+    wanted = [picture.stem.casefold() for picture in pictures]
+    missing = [picture.name for picture, name in zip(pictures, wanted) if name not in numbers]
+    if not missing and len(set(wanted)) == len(wanted):
+        return Loaded(path[[numbers[name] for name in wanted]], notes[:-1])
+    if 0 < len(missing) < len(pictures):
+        raise DollyLoopError(f"{Path(file).name} has no camera for {', '.join(missing)}; leave out what it lacks.")
+    if len(path) != len(pictures):
+        raise DollyLoopError(
+            f"{Path(file).name} has {len(path)} cameras for {len(pictures)} photos, and not under their names; give "
+            "the photos those names, or give one photo for each camera, in order."
+        )
+    return Loaded(path, (*notes[:-1], "Gave the cameras to the photos in order."))
+
+
+def check_path_output(file: Path | str) -> None:
+    """Refuse what `save_path` would, before any work."""
+    if _suffix_for(file, None):
+        check_writable(Path(file))
+    else:
+        check_fillable(Path(file), _COLMAP_FILES)
+
+
+def _suffix_for(file: Path | str, suffix: str | None) -> str:
+    if suffix is None:
+        suffix = "" if names_a_folder(file, _WRITERS) else Path(file).suffix.lower()
+    if suffix not in _WRITERS:
+        raise DollyLoopError(
+            f"Cannot write a path as {Path(file).suffix}; end the name in {', '.join(filter(None, _WRITERS))}, "
+            "or in nothing for a COLMAP folder."
+        )
+    return suffix
+
+
 def save_path(
     path: CameraPath, file: Path | str, *, size: Size | None = None, suffix: str | None = None, **hints: Any
 ) -> tuple[str, ...]:
@@ -120,14 +160,7 @@ def save_path(
 
     Returns notes on what the format could not hold.
     """
-    if suffix is None:
-        suffix = "" if names_a_folder(file, _WRITERS) else Path(file).suffix.lower()
-    file, checked = Path(file), _hints(hints, Path(file))
-    if suffix not in _WRITERS:
-        raise DollyLoopError(
-            f"Cannot write a path as {file.suffix}; end the name in {', '.join(filter(None, _WRITERS))}, "
-            "or in nothing for a COLMAP folder."
-        )
+    suffix, file, checked = _suffix_for(file, suffix), Path(file), _hints(hints, Path(file))
     size = size or (path.framing.size if path.framing else None)
     if size is None:
         fx, fy = path.intrinsics[0].diagonal()[:2].tolist()

@@ -116,6 +116,7 @@ def read(cameras_file: Path, images_file: Path, hints: Hints) -> Record:
         lenses[[rows[number] for number in numbers]],
         notes=list(dict.fromkeys(notes)),
         where=where,
+        names=[images.names[index] for index in order],
     )
 
 

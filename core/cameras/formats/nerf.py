@@ -44,6 +44,7 @@ def read_transforms(document: dict[str, Any]) -> Record:
         notes=list(dict.fromkeys(notes)),
         extras=document.get("dollyloop", {}),
         where=lambda index: f"frame {order[index]}",
+        names=[names[index] for index in order],
     )
 
 

@@ -45,6 +45,7 @@ class Record:
     notes: list[str] = field(default_factory=list)  # what the reader assumed
     extras: dict[str, Any] = field(default_factory=dict)  # see `extras_of`
     where: Where = "frame {}".format
+    names: Sequence[str] = ()  # of the cameras' pictures
 
 
 class Unreadable(DollyLoopError):

@@ -99,7 +99,7 @@ def test_a_blurred_edge_becomes_a_step_and_the_near_side_owns_the_mixed_pixels(s
     assert 195 <= int((inverse > 0.35).nonzero()[0]) / scale <= 199
 
 
-@pytest.mark.parametrize("role", build.ROLES)
+@pytest.mark.parametrize("role", [role for role in build.ROLES if role != "clean plate"])  # which is no later view
 @pytest.mark.parametrize("relative", [False, True])
 def test_a_later_view_is_aligned_whatever_its_scale(role, relative, device):
     images, depths, scene, path = room_scene("orbit left 15", device=device)

@@ -83,6 +83,17 @@ def test_a_clean_plate_shows_behind_the_subject_and_the_draft_fills_the_rest():
     assert torch.equal(with_plate.image[0], truth[0]) and with_plate.visible.float().mean() > 0.99
 
 
+def test_the_draft_does_not_wall_up_a_doorway_that_the_plate_shows():
+    scene, path = room_scene("truck right 0.25", 3)
+    plate = without_subject(path, SIZE)
+    plate.image[:, 35:70, 48:80], plate.depth[35:70, 48:80] = 0, 9
+    plated, _ = add_view(scene, plate.image, Depth(plate.depth, measured=True), path, role="clean plate")
+    before, after = (
+        int((warp(each, path).image[-1].amax(0) < 0.05).sum()) for each in (plated, fill_scene(plated, path))
+    )
+    assert after > 0.9 * before > 200
+
+
 def test_a_plate_of_another_shape_or_place_or_with_nothing_removed_is_refused():
     scene, path = room_scene("hold", 1)
     photo = scene[0].image

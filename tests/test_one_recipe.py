@@ -67,7 +67,7 @@ def asked_by_the_command(tiny_hub, folder, *arguments):
 
     def refine(frames, first, cameras, seed):
         calls.append({"network": "refine", "image": frames.movedim(1, -1), "given": first.movedim(0, -1), "seed": seed})
-        return frames**1.1
+        return frames.roll(3, -1) ** 1.1
 
     loaders = {"_depth_model": depth, "load_inpainter": inpaint, "load_svd": refine}
     with mock.patch.multiple(move_job, **{name: mock.Mock(return_value=each) for name, each in loaders.items()}):

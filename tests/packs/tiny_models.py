@@ -168,7 +168,8 @@ class DepthSpy(io.ComfyNode):
 
 
 class StandIn(io.ComfyNode):
-    """In place of a sampler with its VAE: records what it is asked, and answers with the pictures a little darker."""
+    """In place of a sampler with its VAE: records what it is asked, and answers with the pictures a little darker.
+    A refiner also displaces them, which makes a seam."""
 
     @classmethod
     def define_schema(cls):
@@ -183,7 +184,7 @@ class StandIn(io.ComfyNode):
     @classmethod
     def execute(cls, network, image, given, seed):
         calls.append({"network": network, "image": image, "given": given[0], "seed": seed})
-        return io.NodeOutput(image**1.1)
+        return io.NodeOutput(image.roll(3 * (network == "refine"), 2) ** 1.1)
 
 
 class AttentionSpy(io.ComfyNode):

@@ -12,7 +12,6 @@ import argparse
 import json
 import math
 import sys
-from functools import cache
 from pathlib import Path
 
 import common
@@ -20,8 +19,9 @@ import cv2
 import numpy as np
 import torch
 from PIL import Image, ImageDraw
+from real_photos import depth_of, scores
 
-from dollyloop.core import CameraPath, Depth, frame_size, load_depth_model, parse_moves, read_photo
+from dollyloop.core import CameraPath, Depth, frame_size, parse_moves, read_photo
 from dollyloop.core.cameras.geometry import invert, lens
 from dollyloop.core.scene.framing import content_size
 from support import looks
@@ -38,15 +38,6 @@ SHOTS = {
 LENSES = (13, 200, 600)  # full-frame millimetres
 CROP, THUMBNAIL = 400, 640  # pixels
 APART = (2, 15)  # degrees between two true photos, as seen from what they show
-
-depth_model = cache(load_depth_model)
-
-
-def depth_of(image, name, out):
-    if not (file := out / "depth" / f"{name}.pt").exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        torch.save(vars(depth_model()(image)), file)
-    return Depth(**torch.load(file, weights_only=True))
 
 
 def gallery(options):
@@ -151,7 +142,7 @@ def captures(options):
     found = dict(row for file in sorted(options.captures.glob("*/cameras.json")) for row in _capture(file, options.out))
     found["mean"] = np.mean(list(found.values()), 0)
     header = ["dB, as it is / after one affine alignment", "flat card", "as a camera file", "as a designed move"]
-    common.table(header, ([name, *(f"{a:.2f} / {b:.2f}" for a, b in scores)] for name, scores in found.items()))
+    common.table(header, ([name, *(f"{a:.2f} / {b:.2f}" for a, b in both)] for name, both in found.items()))
 
 
 def _capture(file, out):
@@ -188,20 +179,8 @@ def _capture(file, out):
             inset = 0.05 * np.array([width, height])
             places = np.stack([source_places, looks.pixels(size)])
             where = ((places > inset) & (places < 19 * inset)).all((0, -1))
-            scores = [_scores(video.image[1], truth, where) for video in videos]
-            yield f"{name} to {target}, {angles[target]:.0f} degrees", scores
-
-
-def _scores(image, truth, where):
-    """The alignment forgives a wrong guess of the distance, which one photo cannot tell."""
-    image, truth, places = looks.as_bytes(image), looks.as_bytes(truth), looks.pixels(where.shape)
-    greys = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (truth, image))
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(*greys, None)
-    matches = (np.ascontiguousarray(each[where][::37]) for each in (places, places + flow))
-    affine = cv2.estimateAffine2D(*matches, method=cv2.LMEDS)[0]
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    aligned = cv2.warpAffine(image, affine, where.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return [cv2.PSNR(each[where], truth[where]) for each in (image, aligned)]
+            found = [scores(video.image[1], truth, where) for video in videos]
+            yield f"{name} to {target}, {angles[target]:.0f} degrees", found
 
 
 def shots(options):

@@ -13,18 +13,20 @@ from . import (
     editor,
     epipolar,
     framing,
+    inpaint_loop,
     samplers,
     score,
     stitching,
     walk,
     warp,
+    whole_shot,
 )
 from .host import explaining_memory
 
 _MODULES = (
     *(camera_path, editor, camera_files, camera_types),
     *(framing, depth, add_view, walk, warp, anchor),
-    *(chunk_loop, epipolar),
+    *(chunk_loop, inpaint_loop, whole_shot, epipolar),
     *(stitching, samplers, score),
 )
 

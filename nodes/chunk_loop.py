@@ -13,7 +13,7 @@ from ..core.errors import DollyLoopError
 from ..core.scene.scene import Scene
 from ..core.smallstep.loop import Loop
 from ..core.smallstep.survey import survey
-from . import inpaint_loop, whole_shot
+from . import inpaint_loop
 from .expansion import Body, bodies_from, body_until, next_round
 from .framing import framed, framing_inputs, subject_mask_input
 from .graph import Graph, reached
@@ -221,4 +221,4 @@ class CheckChunks(io.ComfyNode):
         return io.NodeOutput(scene, report, ui=ui.PreviewText(report))
 
 
-NODES = [ChunkLoopBegin, ChunkLoopEnd, CheckChunks, *inpaint_loop.NODES, *whole_shot.NODES]
+NODES = [ChunkLoopBegin, ChunkLoopEnd, CheckChunks]

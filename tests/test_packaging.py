@@ -28,7 +28,7 @@ LAYERS = [
     ["core.depth"],
     ["core.scene"],
     ["core.files", "core.fill"],
-    ["core.smallstep"],
+    ["core.smallstep", "core.walk"],
     ["core.metrics", "core.models", "core.stitching"],
     ["core.preview"],
     ["core"],

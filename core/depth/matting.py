@@ -25,6 +25,7 @@ _SHARPEST = 0.998  # the share of a picture's slopes that are gentler than its s
 _CRISP = 0.65  # the blur of such an edge in a sharp photo
 _BUSY = 0.07  # the deviation of a background's brightness, from which on no wisp can be told from it
 _SOFTEST = 4.0  # pixels
+_BINS, _RARE = 24, 2e-4  # of each channel; and the share of an area below which a colour says little
 _EVIDENCE = 0.03  # the weight of a pixel's own colour and depth, where a link between like neighbours has 1
 
 
@@ -62,6 +63,18 @@ def nearest_color(image: np.ndarray, samples: np.ndarray, wanted: np.ndarray, re
                         squared += (image[y, x, channel] - image[row, column, channel]) ** 2
                     least[y, x] = min(least[y, x], squared)
     return np.sqrt(least)
+
+
+def more_usual_in(image: np.ndarray, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """From 0 to 1: how much more often each pixel's colour occurs anywhere among `these` than among `those`."""
+    from scipy.ndimage import gaussian_filter
+
+    bins = (image.clip(0) / (image.max() + 1e-6) * (_BINS - 1)).round().astype(int) @ (_BINS**2, _BINS, 1)
+    in_these, in_those = (
+        gaussian_filter(np.bincount(bins[each], minlength=_BINS**3).reshape((_BINS,) * 3) / (each.sum() + 1), 0.7)
+        for each in (these, those)
+    )
+    return ((in_these - in_those) / (in_these + in_those + _RARE)).clip(0).flat[bins]
 
 
 def edge_blur(image: np.ndarray) -> float:

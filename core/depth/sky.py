@@ -15,7 +15,7 @@ from ..arrays import (
     without_specks,
 )
 from ..filters import pull_push, within
-from .matting import near_side
+from .matting import more_usual_in, near_side
 from .membrane import steps
 
 _SIDE = 1100  # pixels; finer wisps are left to the matte
@@ -28,7 +28,6 @@ _CALM = 0.012  # the change of colour from pixel to pixel, after that gain, acro
 _LINE = 0.05  # how much darker than the sky beside it a wire is at least, after that gain
 _SLIVER = 0.2  # and some of any other thin thing. A fainter one is a streak of cloud, or the crest of a hazy hill
 _CLOUDLESS = 2.0  # the gain of a sky without clouds
-_BINS, _RARE = 24, 2e-4  # of each channel; and the share of an area below which a colour says little
 _BRIGHT_GAP = 0.7  # how much it counts for sky that a bright colour occurs in it elsewhere, as between clouds
 
 # The sky's disparity over the farthest things', behind a clear skyline and behind a doubtful one.
@@ -50,7 +49,7 @@ def things_before_sky(image: np.ndarray, rough: np.ndarray) -> np.ndarray:  # (H
     image = image * gain
 
     reach, into_sky, into_things = _ROUGHNESS * side, distance_from(~rough), distance_from(rough)
-    skyward = _skyward(image, into_sky > reach / 2, into_things > reach)
+    skyward = more_usual_in(image, into_sky > reach / 2, into_things > reach)
     lines = _lines(image, rough, _THIN * side, _LINE) & (skyward < 0.5) | _lines(image, rough, _WIRE * side, _LINE / 2)
     if gain > _CLOUDLESS:  # then a bright line is a mast, or a lamp's ray
         lines |= _lines(-image, rough, _THIN * side, _LINE / 2)
@@ -80,18 +79,6 @@ def sky_nearness(image: np.ndarray, is_sky: np.ndarray) -> float:
     contrast = np.abs(colors - sky).max(-1) / (sky.max(-1) + _DUSK) * ~is_sky
     hazy, length = (grown(contrast, 4)[skyline] < _HAZY).mean(), skyline.sum() / max(is_sky.shape)
     return float(max(np.interp(hazy, _HAZY_SHARES, _NEARNESS), np.interp(length, _LENGTHS, _NEARNESS)))
-
-
-def _skyward(image: np.ndarray, sky: np.ndarray, things: np.ndarray) -> np.ndarray:
-    """From 0 to 1: how much more often each pixel's colour occurs anywhere in the `sky` than in the `things`."""
-    from scipy.ndimage import gaussian_filter
-
-    bins = (image.clip(0) / (image.max() + 1e-6) * (_BINS - 1)).round().astype(int) @ (_BINS**2, _BINS, 1)
-    in_sky, in_things = (
-        gaussian_filter(np.bincount(bins[each], minlength=_BINS**3).reshape((_BINS,) * 3) / (each.sum() + 1), 0.7)
-        for each in (sky, things)
-    )
-    return ((in_sky - in_things) / (in_sky + in_things + _RARE)).clip(0).flat[bins]
 
 
 def _lines(image: np.ndarray, sky: np.ndarray, radius: float, least: float) -> np.ndarray:

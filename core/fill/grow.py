@@ -19,10 +19,10 @@ from ..scene.scene import Scene
 from ..scene.view import View
 from ..scene.warp import Warp, warp, warp_batches
 from ..seeds import keyed_seed
-from .plate import covered_by, plates, under_outlines
+from .plate import covered_by, overhang, plates, under_outlines
 
 SURVEY_SIDE = 256  # of the small frames in which holes are counted
-_SKY_SIDE = 320  # of the plates that several photos get
+_SKY_SIDE, _OVERHANG_SIDE = 320, 480  # of the plates that several photos get
 _PROBES = 8  # cameras looked at in a stretch
 _CLOSE_CALL = 0.9  # the last camera starts the next stretch, so it wins if it sees this much of the most
 # One camera sees into most of the holes that this much motion opens.
@@ -158,6 +158,7 @@ def _plates_for(scene: Scene, path: CameraPath) -> Iterator[tuple[View, Tensor]]
 
 def _with_plates(scene: Scene, path: CameraPath, filler: Filler, seed: int) -> Scene:
     device, clean_plates = scene[0].image.device, [view for view in scene if is_plate_of(view, scene[0])]
+    photos = () if scene.next_generation > 1 else scene.views
     for index, (plate, holes) in enumerate(_plates_for(scene, path)):
         image, holes, depth = (each.to(device) for each in (plate.image, holes, plate.depth))
         image, depth = filler(image, holes, depth, keyed_seed(seed, "plate", index))
@@ -165,6 +166,9 @@ def _with_plates(scene: Scene, path: CameraPath, filler: Filler, seed: int) -> S
         for clean in clean_plates:
             mask = mask & ~covered_by(clean, plate).to(device)
         scene = scene.with_view(replace(plate, image=image, depth=depth, mask=mask))
+    for photo in photos if len(photos) > 1 else ():
+        if (patch := overhang(photo.resized(within(photo.size, _OVERHANG_SIDE)), scene.unit)) is not None:
+            scene = scene.with_view(patch)
     return scene
 
 

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..arrays import blurred_within, extended, grown
+from ..arrays import blurred_within, connected_to, extended, grown, without_specks
 from ..cameras.geometry import projection, reproject
 from ..cameras.path import CameraPath
 from ..depth.disparity import find_cuts
@@ -24,6 +24,8 @@ _HIDING = 0.5  # of an outline's step: how far in front of its far side a pixel 
 _SAME_SURFACE = 24.0  # pixels that the two would part after a move as long as the subject's distance
 _LEAST_SKY = 0.002  # of the picture, all at the greatest depth
 _WIDEST_MARGIN = 0.25  # of a side
+_OVERHANGING = 1.8  # how many times nearer than the subject, and than what is below it, an overhanging thing is
+_OVERHANG, _LEAST_OVERHANG = 0.6, 0.003  # of a side, that it is continued by; and of the picture, that it covers
 _CLOSEST = 0.2  # of its distance in the photo: a camera that comes nearer to an outline has it out of the frame
 
 
@@ -50,6 +52,33 @@ def plates(photo: View, path: CameraPath, unit: float, *, only_sky: bool = False
             yield replace(photo, depth=depth, generation=1), torch.from_numpy(holes)
 
 
+def overhang(photo: View, unit: float) -> View | None:
+    """A patch that mirrors the near things that the photo's border cuts, such as branches, if it has any.
+
+    Other photos show what lies behind their continuation, so without one they would end in mid-air, in a straight line.
+    """
+    photo, (height, width) = _without_soft_outlines(photo), photo.size
+    disparity = (photo.disparity * unit).numpy()
+    # A floor is as near, but nothing shows behind it.
+    is_near = disparity > _OVERHANGING * np.minimum.accumulate(disparity[::-1])[::-1].clip(np.median(disparity))
+    is_near = without_specks(is_near & (disparity > _OVERHANGING), _LEAST_OVERHANG * is_near.size)
+    across, down = (round(side * _OVERHANG) for side in (width, height))
+    margins, is_margin = ((down, down), (across, across)), np.ones((height + 2 * down, width + 2 * across), bool)
+    is_margin[down:-down, across:-across] = False
+    is_near = connected_to(np.pad(is_near, margins, "symmetric"), np.pad(is_near, margins))
+    if not (holes := is_near & grown(is_margin, 2)).any():
+        return None
+    depth = unit / torch.from_numpy(np.pad(disparity, margins, "symmetric"))
+    image = F.pad(photo.image.float(), (across, across, down, down), "reflect")
+    wider = _wider(photo.size, holes.shape, across, down) @ photo.intrinsics
+    return View(image, depth, photo.world_from_camera, wider, generation=1, mask=torch.from_numpy(holes))
+
+
+def _wider(size: tuple[int, ...], wide: tuple[int, ...], left: int, top: int) -> Tensor:  # (3, 3)
+    """From places in a picture to places in the same with margins."""
+    return torch.tensor([[size[1], 0, left], [0, size[0], top], [0, 0, 1]]) / torch.tensor([[wide[1]], [wide[0]], [1]])
+
+
 def _without_soft_outlines(photo: View) -> View:
     if (matte := photo.matte) is None:
         return replace(photo, image=photo.image.cpu(), depth=photo.depth.cpu())
@@ -69,7 +98,7 @@ def _widened(photo: View, path: CameraPath, unit: float) -> tuple[View, np.ndarr
     beyond = torch.stack([-places.amin(0), places.amax(0) - 1], 1).clamp(0, _WIDEST_MARGIN)
     left, right, top, bottom = margins = (beyond * torch.tensor([[width], [height]])).round().int().flatten().tolist()
     size = (top + height + bottom, left + width + right)
-    wider = torch.tensor([[width, 0, left], [0, height, top], [0, 0, 1]]) / torch.tensor([[size[1]], [size[0]], [1]])
+    wider = _wider(photo.size, size, left, top)
     image, disparity = (F.pad(each, margins, "replicate") for each in (photo.image.float(), photo.disparity[None]))
     is_margin = F.pad(torch.zeros(photo.size), margins, value=1).numpy() > 0
     return View(image, 1 / disparity[0], photo.world_from_camera, wider @ photo.intrinsics), is_margin

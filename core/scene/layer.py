@@ -35,7 +35,7 @@ def prepare(view: View, unit: float) -> list[Layer]:
     image_from_world = projection(view.world_from_camera, view.intrinsics, unit).numpy()
 
     def layer(image: Tensor, disparity: Tensor, alpha: Tensor) -> Layer:
-        return layer_of(image, disparity * unit, alpha, image_from_world, invented=view.generation > 0)
+        return layer_of(image, disparity * unit, alpha, image_from_world, view.invented)
 
     if (matte := view.matte) is None:
         return [layer(view.image, view.disparity, torch.ones(view.size) if view.mask is None else view.mask.float())]
@@ -48,7 +48,7 @@ def prepare(view: View, unit: float) -> list[Layer]:
 
 
 def layer_of(
-    image: Tensor, disparity: Tensor, alpha: Tensor, image_from_world: np.ndarray, *, invented: bool = False
+    image: Tensor, disparity: Tensor, alpha: Tensor, image_from_world: np.ndarray, invented: np.ndarray | None = None
 ) -> Layer:
     """`image_from_world` is the `projection` that goes with the `disparity`."""
     texel_from_world = pixel_from_image(alpha.shape) @ image_from_world
@@ -61,7 +61,9 @@ def layer_of(
     )
     cuts = find_cuts(disparity, focal)
     mesh = mesh_of(disparity.numpy(), alpha.numpy(), cuts.numpy(), _FLAT / focal)
-    flags = (OCCLUDES * _occludes(mesh, disparity, cuts) + INVENTED * invented).astype(np.uint8)
+    flags = OCCLUDES * _occludes(mesh, disparity, cuts).view(np.uint8)
+    if invented is not None and invented.any():
+        flags |= INVENTED * np.pad(invented, _RIM, "edge").view(np.uint8)[mesh.place[:, 1], mesh.place[:, 0]]
     return Layer(color, mesh, flags, np.linalg.inv(texel_from_world))
 
 

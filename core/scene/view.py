@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,6 +43,8 @@ class View:
     """(H, W) bool, for a view that fills a scene's holes: the pixels that it adds. Only those are drawn."""
     matte: Matte | None = None
     """On the CPU, for a photo with soft outlines: drawn in place of `image` and `depth`, which hold its main side."""
+    retouched: Tensor | None = None
+    """(H, W) bool, on the CPU: the pixels of a photo that were made up."""
 
     def __post_init__(self) -> None:
         if self.image.ndim != 3 or self.image.shape != (3, *self.depth.shape) or not self.depth.numel():
@@ -69,6 +72,11 @@ class View:
     def focal_pixels(self) -> float:
         return max(float(self.intrinsics[0, 0]) * self.size[1], float(self.intrinsics[1, 1]) * self.size[0])
 
+    @property
+    def invented(self) -> np.ndarray:  # (H, W) bool
+        is_made_up = self.generation > 0 or (self.retouched is not None and self.retouched.numpy())
+        return np.broadcast_to(is_made_up, self.size)
+
     @cached_property
     def disparity(self) -> Tensor:  # (H, W), on the CPU
         """The inverse of the depth, with what is unknown of it filled in."""
@@ -84,4 +92,5 @@ class View:
             depth=resize(self.depth, size, "nearest-exact"),
             mask=None if self.mask is None else resize(self.mask.float(), size) > 0,
             matte=None if self.matte is None else self.matte.resized(size),
+            retouched=None if self.retouched is None else resize(self.retouched, size, "nearest-exact"),
         )

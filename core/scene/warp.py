@@ -185,4 +185,4 @@ def _copy(into: Frame, view: View, corner: tuple[int, int]) -> None:
     rows, columns = (slice(start, start + side) for start, side in zip(corner, into.depth.shape))
     into.color[:] = view.image[:, rows, columns].movedim(0, -1).float().cpu().numpy()
     into.depth[:] = view.disparity[rows, columns].reciprocal().numpy()
-    into.visible[:], into.invented[:] = True, view.generation > 0
+    into.visible[:], into.invented[:] = True, view.invented[rows, columns]

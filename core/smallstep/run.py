@@ -67,7 +67,7 @@ def _stored(loop: Loop) -> dict[str, Tensor]:
 
 def _parts_of(view: View) -> dict[str, Tensor]:
     parts = {name: getattr(view, name) for name in _VIEW_PARTS} | dict(zip(_MATTE_PARTS, view.matte or ()))
-    return parts if view.mask is None else parts | {"mask": view.mask}
+    return parts | {name: mask for name in ("mask", "retouched") if (mask := getattr(view, name)) is not None}
 
 
 def _view_in(state: dict[str, Tensor], index: int, device: torch.device) -> View:
@@ -76,6 +76,7 @@ def _view_in(state: dict[str, Tensor], index: int, device: torch.device) -> View
         *(parts[name].to(device) for name in _VIEW_PARTS),
         generation=int(state["generations"][index]),
         mask=parts["mask"].to(device) if "mask" in parts else None,
+        retouched=parts.get("retouched"),
         matte=Matte(*(parts[name] for name in _MATTE_PARTS)) if _MATTE_PARTS[0] in parts else None,
     )
 

@@ -86,8 +86,11 @@ def join(photos: Sequence[Tensor], depths: Sequence[Depth], located: Located, on
             shape = against_sky(picture.image, picture.disparity)
             front, behind = (scale / torch.from_numpy(each) for each in (shape.disparity, shape.behind_disparity))
             matte = Matte(torch.from_numpy(shape.alpha), as_image(shape.color), front, as_image(shape.behind), behind)
-        image = as_image(picture.image).to(device)
-        return View(image, depth.to(device), poses[index], cameras.intrinsics[index], matte=matte)
+        image, made_up = (
+            as_image(picture.image).to(device),
+            None if picture.gone is None else torch.from_numpy(picture.gone),
+        )
+        return View(image, depth.to(device), poses[index], cameras.intrinsics[index], matte=matte, retouched=made_up)
 
     views, size, unit = surfaces.each_photo(view, len(photos), on_step), size_of(photos[0]), subject * scale
     ahead = cameras.intrinsics[0].inverse() @ torch.tensor([*CENTRE, 1.0])

@@ -1,9 +1,10 @@
 """A photo with its camera and its disparity, as arrays, and carrying pixels from one such to another."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
@@ -81,19 +82,22 @@ class Picture:
         """Those that stand far enough from this one to measure anything."""
         return [other for other in others if np.median(self.parallax(other)) > _LEAST_PARALLAX * max(other.size)]
 
-    def tried(
-        self, disparity: np.ndarray | float, thing: np.ndarray, others: Sequence["Picture"]
-    ) -> tuple[float, float]:
-        """For the pixels of a `thing` at this disparity: how much they differ from the other picture that suits them
-        best, and the greatest share of them that lies within any."""
-        mismatches, shares, step = [_OTHER_COLOUR], [], math.isqrt(int(thing.sum()) // _SAMPLES) + 1
-        few = self._thinned(step)
-        disparity, thing = (np.broadcast_to(each, self.size)[::step, ::step] for each in (disparity, thing))
+    def tried(self, disparities: Iterable[Any], thing: np.ndarray, others: Sequence["Picture"]) -> np.ndarray:  # (2, N)
+        """For the pixels of a `thing` at each of the `disparities`, which are numbers or pictures: how much they differ
+        from the other picture that suits them best, and the greatest share of them that lies within any."""
+        rows, columns = (slice(places.min(), places.max() + 1) for places in np.nonzero(thing))
+        step = math.isqrt(int(thing.sum()) // _SAMPLES) + 1
+        few, thing = self.cropped(rows, columns)._thinned(step), thing[rows, columns][::step, ::step]
+        planes = (np.broadcast_to(each, self.size)[rows, columns][::step, ::step] for each in disparities)
+        return np.array([few._tried(plane.astype(np.float32), thing, others) for plane in planes]).T
+
+    def _tried(self, disparity: np.ndarray, thing: np.ndarray, others: Sequence["Picture"]) -> tuple[float, float]:
+        mismatches, shares = [_OTHER_COLOUR], []
         for other in others:
-            sighting = few.seen_by(other, disparity.astype(np.float32))
+            sighting = self.seen_by(other, disparity)
             shares.append(float((seen := sighting.is_inside[thing]).mean()))
             if shares[-1] > 0.5:
-                off = np.abs(sighting.read(other.image) - few.image).mean(-1).clip(max=_OTHER_COLOUR)
+                off = np.abs(sighting.read(other.image) - self.image).mean(-1).clip(max=_OTHER_COLOUR)
                 if other.is_sure is not None:  # there, a likeness is chance if the disparities differ
                     is_elsewhere = np.abs(sighting.pick(other.disparity) / sighting.disparity - 1) > _ELSEWHERE
                     off[sighting.pick(other.is_sure) & is_elsewhere] = _OTHER_COLOUR

@@ -40,8 +40,8 @@ def with_posts(picture: Picture, neighbours: Sequence[Picture], floor: Floor | N
         patch, thing = picture.cropped(*window), _between_its_sides(pieces[window] == piece)
         foot = plane[upper + high - 1 - round(_MARGIN * side), left + wide // 2]
         cards = foot + floor.plane[1] * _FOOT_ROWS * side / height
-        (flat, _), *upright = (patch.tried(each, thing, neighbours) for each in (plane[window], *cards))
-        misses, in_sight = np.array(upright).T
+        (flat,), _ = patch.tried([plane[window]], thing, neighbours)
+        misses, in_sight = patch.tried(cards, thing, neighbours)
         if misses.min() < _BETTER * min(flat, np.median(misses)):
             disparity[window][thing], is_sure[window][thing] = cards[misses.argmin()], True
         elif (flat > _LIES_FLAT or in_sight.max() < 0.5) and high < _TALLEST_UNSEEN * side:

@@ -5,28 +5,44 @@ It may be a thing whose depth was missed, or a branch so near that no other phot
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
 
-from ..arrays import blurred, connected_to, grown, shrunk, without_specks
-from ..depth.disparity import FAR
-from ..depth.membrane import steps
-from .picture import Picture, lighting
+from ..arrays import (
+    as_array,
+    as_image,
+    blurred,
+    blurred_within,
+    connected_to,
+    distance_from,
+    grown,
+    shrunk,
+    without_specks,
+)
+from ..depth.disparity import FAR, completed
+from ..depth.matting import more_usual_in, near_side
+from ..fill.draft import patch_filler
+from .picture import Picture, lighting, picked
 
 # Lengths are shares of the longer side, and areas shares of the picture.
 _LEEWAY = 1 / 640  # how far off its place a neighbour may have a colour
 _SAME, _OTHER = 0.035, 0.09  # differences of colour
 _CRACK, _THIN, _HALO = 0.006, 0.003, 0.008
-_REST = 4  # halos: how far round a stranger to look
+_SHADOW = 3  # halos: how far a faint part of a stranger may reach
+_WHOLE_SIDE = 240  # pixels of the window in which its unseen part is found
+_LAYER_SAYS = 0.6  # how much the estimated depth counts for that, where a colour counts at most 1
 _SMALLEST, _LARGE = 4e-4, 3e-3  # what lies between may be a mere reflection, unless it stands in front
 _CLEARLY = 0.06  # of disparity
 _OUTLINED = 1.4  # how much clearer its outline must be in this photo than in the others, for it to be this one's
 _CARDS = np.geomspace(0.7, 12, 150)  # disparities to try for it, over that of what is behind
 _MUCH_NEARER = 1.3
-_EDGE = 0.015  # the least change of colour for each pixel along the outline of someone
+_EDGE = 0.06  # the least change of colour across the outline of someone
 _SURROUNDED = 0.5  # the share of what is round them that the neighbours must agree with
+_EXPOSED = 0.25  # and the share of them that one must have had a clear view of
 _BETTER = 0.6  # the share of its mismatch under which it must come, to have been found
 _LEFT_IN_SIGHT = 0.03  # of a near thing
 
@@ -73,23 +89,26 @@ def settled(picture: Picture, neighbours: Sequence[Picture]) -> Picture:
     is_denied = shrunk(grown(is_denied, _CRACK * side), _CRACK * side)
     is_denied = without_specks(grown(shrunk(is_denied, _THIN * side), _THIN * side), smallest)
     for stranger in _strangers(picture, theirs, is_denied):
-        window = stranger.window
         if card := stranger.card(neighbours):
-            disparity[window][grown(stranger.mask, _LEEWAY * side)] = card
+            disparity[stranger.window][grown(stranger.whole(), _LEEWAY * side)] = card
         elif stranger.walked_past(neighbours):
-            gone[window] |= stranger.with_its_rest()
+            gone[stranger.window] |= grown(stranger.whole() | stranger.shadow(), _HALO * side)
     return replace(picture, disparity=disparity, gone=gone)
 
 
 def without_passers(picture: Picture, neighbours: Sequence[Picture]) -> Picture:
-    """With what is `gone` painted over from the neighbours, as far as they saw behind it."""
+    """With what is `gone` painted over from the neighbours. What none of them saw behind is invented, and stays gone."""
     if picture.gone is None or not picture.gone.any():
-        return picture
-    theirs, side = expected(picture, neighbours, closest=False), max(picture.size)
+        return replace(picture, gone=None)
+    theirs, share = expected(picture, neighbours, closest=False), blurred(picture.gone, _HALO * max(picture.size) / 4)
     is_known = np.isfinite(theirs.off)
-    share = blurred(picture.gone, _HALO * side / 4) * is_known
-    image = picture.image + share[..., None] * (theirs.image.clip(0, 1) - picture.image)
-    return replace(picture, image=image, disparity=np.where(share > 0, theirs.disparity, picture.disparity))
+    image = picture.image + (share * is_known)[..., None] * (theirs.image.clip(0, 1) - picture.image)
+    disparity = np.where((share > 0) & is_known, theirs.disparity, picture.disparity)
+    if not (unseen := picture.gone & ~is_known).any():
+        return replace(picture, image=image, disparity=disparity, gone=None)
+    behind = completed(torch.from_numpy(np.where(unseen, np.nan, disparity)))
+    filled, _ = patch_filler(as_image(image), torch.from_numpy(unseen), 1 / behind, 0)
+    return replace(picture, image=as_array(filled), disparity=behind.numpy(), gone=unseen)
 
 
 def _floats(picture: Picture, neighbours: Sequence[Picture]) -> np.ndarray:
@@ -106,7 +125,7 @@ def _strangers(picture: Picture, theirs: Expected, is_denied: np.ndarray) -> Ite
     halo = _HALO * max(picture.size)
     count, pieces, boxes, _ = cv2.connectedComponentsWithStats(is_denied.view(np.uint8))
     for piece, (left, top, wide, high, area) in zip(range(1, count), boxes[1:]):
-        rim = round(_REST * halo)
+        rim = max(round(_SHADOW * halo) + 2, wide, high)
         window = slice(max(top - rim, 0), top + high + rim), slice(max(left - rim, 0), left + wide + rim)
         at_border = min(left, top, picture.size[1] - left - wide, picture.size[0] - top - high) == 0
         here = picture.cropped(*window), Expected(*(part[window] for part in theirs)), pieces[window] == piece
@@ -131,7 +150,7 @@ class _Stranger:
         if not is_branch and not (self._is_ours and (self.is_large or self._is_in_front)):
             return None
         cards = max(self._behind, is_branch * self._own / 2) * _CARDS
-        mismatch, in_sight = np.array([self.patch.tried(each, self.mask, neighbours) for each in cards]).T
+        mismatch, in_sight = self.patch.tried(cards, self.mask, neighbours)
         if (seen := in_sight > 0.5).any() and mismatch[seen].min() < _BETTER * np.quantile(mismatch[seen], 0.7):
             return float(cards[seen][mismatch[seen].argmin()])
         if is_branch and not seen.all():
@@ -141,42 +160,61 @@ class _Stranger:
     def walked_past(self, neighbours: Sequence[Picture]) -> bool:
         """Painting out changes a photo, so every sign must point that way."""
         around = grown(self.mask, self.halo) & ~grown(self.mask, self.halo / 2)
-        is_surrounded = (
-            np.mean(self.theirs.off[around] < _SAME) > _SURROUNDED * np.isfinite(self.theirs.off[around]).mean()
-        )
+        off = self.theirs.off[around]
+        is_surrounded = np.sum(off < _SAME) > _SURROUNDED * np.isfinite(off).sum()
         # What is small and lies on an outline is more likely a part of it, seen from another side.
         behind = self.theirs.disparity[grown(self.mask, 2) & np.isfinite(self.theirs.off)]
         is_apart = self.is_large or (
             self._is_in_front and np.quantile(behind, 0.02) > np.quantile(behind, 0.98) / 2 > 0
         )
-        return bool(self._is_ours and is_surrounded and is_apart and self._exposed(neighbours)[self.mask].mean() > 0.5)
+        return bool(
+            self._is_ours and is_surrounded and is_apart and self._exposed(neighbours)[self.mask].mean() > _EXPOSED
+        )
 
-    def with_its_rest(self) -> np.ndarray:
-        """With the parts that are much like what is behind them, such as a shadow, and a margin."""
+    def whole(self) -> np.ndarray:
+        """With the rest of it, of which the neighbours can say nothing since they don't see behind it."""
         from scipy.ndimage import binary_fill_holes
 
-        differs = (self.theirs.off > _SAME) & np.isfinite(self.theirs.off) & grown(self.mask, (_REST - 1.5) * self.halo)
-        return grown(binary_fill_holes(connected_to(self.mask | differs, self.mask)), self.halo)
+        small = self.patch.within(_WHOLE_SIDE)
+        mask, is_alike = (picked(each, small.size) for each in (self.mask, self.theirs.off < _SAME))
+        is_other = (is_alike | (small.disparity == 0)) & ~grown(mask, 2)
+        is_level = np.abs(small.disparity - self._own) < np.abs(small.disparity - self._behind)
+        belief = np.where(is_level, _LAYER_SAYS, -_LAYER_SAYS) * self._is_in_front
+        belief = belief + 2 * more_usual_in(small.image, mask, is_other) - 1
+        rest = near_side(small.image, mask, is_other, ~is_other & ~mask, belief, max(small.size) / 4)
+        rest = picked(connected_to(grown(rest, 1), mask) & rest, self.mask.shape)
+        return binary_fill_holes(shrunk(grown(self.mask | rest, self.halo / 2), self.halo / 2))
 
-    @property
+    def shadow(self) -> np.ndarray:
+        """What differs a little, near it."""
+        differs = (self.theirs.off > _SAME) & np.isfinite(self.theirs.off)
+        return connected_to(self.mask | differs & (distance_from(self.mask) < _SHADOW * self.halo), self.mask)
+
+    @cached_property
     def _own(self) -> float:
         return float(np.median(self.patch.disparity[self.mask]))
 
-    @property
+    @cached_property
     def _behind(self) -> float:
         return max(float(np.median(self.theirs.disparity[self.mask])), FAR / 2)
 
-    @property
+    @cached_property
     def _is_in_front(self) -> bool:
         return self._own > (1 + _CLEARLY) * self._behind
 
-    @property
+    @cached_property
     def _is_ours(self) -> bool:
         """Two photos differ alike from each other, but only the one that has the thing shows its outline."""
-        outline = grown(self.mask, 2) & ~shrunk(self.mask, 2)
-        pictures = (self.patch.image, self.theirs.image)
-        own, other = (np.abs(steps(blurred(each, 1))).max((0, -1))[outline].mean() for each in pictures)
-        return bool(own > max(_EDGE, other * (1 if self._is_in_front else _OUTLINED)))
+        is_seen, reach = np.isfinite(self.theirs.off), max(self.halo / 2, 2)
+        inside, outside = self.mask & is_seen, ~grown(self.mask, reach / 2) & (self.theirs.off < _SAME)
+        if not (outline := inside & grown(outside, 1.5 * reach)).any():
+            return False
+        beside = blurred_within(self.patch.image, outside, reach)[outline]
+        own, other = (
+            np.abs(blurred_within(each, inside, reach)[outline] - beside).max(-1).mean()
+            for each in (self.patch.image, self.theirs.image)
+        )
+        return bool(own > max(_EDGE, other * (1 / _OUTLINED if self._is_in_front else _OUTLINED)))
 
     def _exposed(self, neighbours: Sequence[Picture]) -> np.ndarray:
         """The pixels that a neighbour would have to see, if they are where this photo has them."""

@@ -28,7 +28,6 @@ _GOOD_STEP = 0.08  # a neighbour that stands closer than this measures less
 _SAME_SIDE = 0.7  # and one on the same side as another is worth this much less, since the same is hidden from both
 
 Result = TypeVar("Result")
-DEBUG: dict = {}
 
 
 def each_photo(work: Callable[[int], Result], count: int, on_step: Callable[[], object]) -> list[Result]:
@@ -65,7 +64,6 @@ def agreed(photos: Sequence[Picture], bundle: Bundle, on_step: Callable[[], obje
     pictures = each_photo(lambda index: outlined(photos[index], pictures[index]), len(photos), on_step)
     pictures = team.each(with_posts, pictures, floors)
     pictures = team.each(settled, pictures)
-    DEBUG.update(floors=floors, gone=[p.gone for p in pictures], sure=[p.is_sure for p in pictures], before=pictures)
     return team.each(without_passers, pictures)
 
 

@@ -13,9 +13,12 @@ from .placing import placed
 _ROUGH, _NOISE, _MISMATCHED = 4.0, 0.5, 2.0  # pixels
 _ROUGH_SIGHTINGS, _FINE_SIGHTINGS = 200, 1200  # for each photo
 _FIRST_LENSES = (DEFAULT_FOCAL, 0.5, 2.0)
+_MANY = 5  # photos, which leave no doubt about a lens that fits them
 _FOCALS = (0.25, 20.0)  # of the longer side: what a lens can be
 _UNUSUAL = 0.15  # how much better a lens must fit, for each squared e-fold that it is off the usual one
 _MOST_BARREL = 0.12  # how far distortion may move a corner, over its distance from the middle
+_MOST_MENDED = np.radians(8)
+_BEYOND_THE_SKY = -0.2  # the disparity below which a point would lie behind its cameras
 _BETTER = 0.9  # the share of the cost under which a freer model must come
 _UNEXPLAINED = 0.04  # the share of sightings that a simpler model may miss, beyond those that the free one does
 
@@ -32,7 +35,9 @@ def find_cameras(tracks: Tracks, sizes: Sequence[Size], focals: Sequence[float |
             cameras = placed(Cameras.at_origin(np.array([each or guess for each in focals]) * SIDE), tracks)
             bundle = adjusted(Bundle.triangulated(cameras, few), _unknowns(count), _ROUGH, steps=8)
             yield (bundle := adjusted(bundle, _unknowns(count), 2 * _NOISE, steps=4))
-            yield adjusted(bundle, _unknowns(count, focal=focal), 2 * _NOISE)
+            yield (bundle := adjusted(bundle, _unknowns(count, focal=focal), 2 * _NOISE))
+            if count >= _MANY and np.median(bundle.errors()) < _NOISE and _is_a_lens(bundle.cameras):
+                return
 
     def doubt(bundle: Bundle) -> float:
         """A small step says little of the lens, and then the usual one is the best guess."""
@@ -63,12 +68,15 @@ def find_cameras(tracks: Tracks, sizes: Sequence[Size], focals: Sequence[float |
 def check_cameras(cameras: Cameras, tracks: Tracks) -> Bundle:
     """Cameras that are known already, with the first at the origin and the place about 1 away. They stay as they are,
     unless the photos plainly fit others near by, as a network's guesses leave room for."""
+    from scipy.spatial.transform import Rotation
+
     count, few = len(cameras.position), _thinned(tracks, _FINE_SIGHTINGS)
     given = adjusted(Bundle.triangulated(cameras, few), np.full((count, UNKNOWNS), -1), _NOISE, steps=3)
     lens = np.unique(cameras.focal, axis=0, return_inverse=True)[1].ravel()
     mended = adjusted(adjusted(given, _unknowns(count), _ROUGH), _unknowns(count), _NOISE)
     mended = _if_better(mended, _unknowns(count, focal=lens, barrel=lens)) or mended
-    return _with_all_points(cameras if _explains(given, mended) else mended.cameras, tracks)
+    turned = Rotation.from_matrix(cameras.rotation.swapaxes(1, 2) @ mended.cameras.rotation).magnitude().max()
+    return _with_all_points(cameras if _explains(given, mended) or turned > _MOST_MENDED else mended.cameras, tracks)
 
 
 def _lenses(sizes: Sequence[Size], focals: Sequence[float | None]) -> np.ndarray:
@@ -108,7 +116,7 @@ def _is_a_lens(cameras: Cameras) -> bool:
 def _with_all_points(cameras: Cameras, tracks: Tracks) -> Bundle:
     """Without the sightings that were mismatched, or whose point has moved."""
     bundle = adjusted(Bundle.triangulated(cameras, tracks), np.full((len(cameras.focal), UNKNOWNS), -1), _NOISE, 3)
-    return bundle.only(bundle.errors() < _MISMATCHED)
+    return bundle.only((bundle.errors() < _MISMATCHED) & (bundle.points.values[tracks.point, 2] > _BEYOND_THE_SKY))
 
 
 def _thinned(tracks: Tracks, most: int) -> Tracks:

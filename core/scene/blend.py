@@ -9,12 +9,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..depth.disparity import FAR
+from ..depth.disparity import FAR, SKY
 from ..filters import within
 from ..kernels import kernel, part
 from .layer import Layer
 from .raster import SMEARED
 from .render import Canvas, render
+from .tints import tints
 
 _FEATHER_SIDE, _FEATHER = 96, 1.5  # a view fades out over about 2 x 1.5 / 96 of the frame's longer side
 _AT_BORDER = 0.02  # of a view's weight, what is left there
@@ -26,6 +27,7 @@ _CLEARLY = 0.05  # of disparity: how far in front of another view's surface one 
 class Source(NamedTuple):
     layers: Sequence[Layer]
     weight: float
+    opacity: float
     disparity: np.ndarray  # (H, W), the view's own: all in front of it is empty
     image_from_world: np.ndarray  # the `projection` that goes with that
 
@@ -36,6 +38,8 @@ def blend(sources: Sequence[Source], pixel_from_world: np.ndarray, color: np.nda
         return render(sources[0].layers, pixel_from_world, color)
     size, world_from_pixel = color.shape[:2], np.linalg.inv(pixel_from_world)
     canvases = [render(source.layers, pixel_from_world, np.empty_like(color)) for source in sources]
+    for canvas in canvases:
+        canvas.disparity[canvas.coverage < 0.5] = FAR  # which `render` leaves open
     weights = [source.weight * _feathered(canvas.coverage) for source, canvas in zip(sources, canvases)]
     for source, canvas, weight in zip(sources, canvases, weights):
         for other in canvases:
@@ -45,8 +49,10 @@ def blend(sources: Sequence[Source], pixel_from_world: np.ndarray, color: np.nda
     color.fill(0)
     mixed = Canvas(color, np.zeros(size, np.float32), np.zeros(size, np.float32), np.zeros(size, np.uint8))
     total = np.zeros(size, np.float32)
-    for canvas, weight in zip(canvases[::-1], weights[::-1]):
-        _mix(mixed, total, canvas, weight, SMEARED)
+    lights = tints(canvases, [source.weight for source in sources])
+    for source, canvas, weight, tint in reversed(list(zip(sources, canvases, weights, lights))):
+        _tint(canvas, cv2.resize(tint, (tint.shape[1], size[0])), SKY)
+        _mix(mixed, total, canvas, weight, source.opacity, SMEARED)
     return mixed
 
 
@@ -84,18 +90,35 @@ def _is_empty(surface: np.ndarray, matrix: np.ndarray, x: int, y: int, disparity
 
 
 @kernel
-def _mix(mixed: Canvas, total: np.ndarray, canvas: Canvas, weights: np.ndarray, smeared: int) -> None:
+def _tint(canvas: Canvas, rows: np.ndarray, sky: float) -> None:
+    """`rows` is one of `tints`, at full height but in fewer columns."""
+    (height, width), last = canvas.coverage.shape, rows.shape[1] - 1
+    for y in range(height):
+        for x in range(width):
+            alpha = canvas.coverage[y, x]
+            if alpha > 0:
+                place = min(max((x + 0.5) * ((last + 1) / width) - 0.5, 0), last)
+                left, right, first = int(place), min(int(place) + 1, last), 3 * (canvas.disparity[y, x] < sky)
+                for channel in range(3):
+                    tint = rows[y, left, first + channel]
+                    tint += np.float32(place - left) * (rows[y, right, first + channel] - tint)
+                    canvas.color[y, x, channel] = min(max(canvas.color[y, x, channel] + alpha * tint, 0), alpha)
+
+
+@kernel
+def _mix(mixed: Canvas, total: np.ndarray, canvas: Canvas, weights: np.ndarray, opacity: float, smeared: int) -> None:
     """Add a canvas. Where both it and what is mixed so far cover a pixel, they share it by their weights."""
     for y in range(total.shape[0]):
         for x in range(total.shape[1]):
-            alpha, covered = canvas.coverage[y, x], mixed.coverage[y, x]
+            own, covered = canvas.coverage[y, x], mixed.coverage[y, x]
+            alpha = own * np.float32(opacity)
             if alpha == 0:
                 continue
-            weight = weights[y, x] * np.float32(_WHEN_SMEARED if alpha >= 0.5 and canvas.flags[y, x] & smeared else 1)
+            weight = weights[y, x] * np.float32(_WHEN_SMEARED if own >= 0.5 and canvas.flags[y, x] & smeared else 1)
             share = weight / (weight + total[y, x]) if total[y, x] > 0 else np.float32(1)
-            kept, added = 1 - alpha * share, 1 - covered * (1 - share)
+            kept, added = 1 - alpha * share, np.float32(opacity) * (1 - covered * (1 - share))
             for channel in range(3):
                 mixed.color[y, x, channel] = mixed.color[y, x, channel] * kept + canvas.color[y, x, channel] * added
-            if covered == 0 or alpha * added > covered * kept:
+            if covered == 0 or own * added > covered * kept:
                 mixed.disparity[y, x], mixed.flags[y, x] = canvas.disparity[y, x], canvas.flags[y, x]
             mixed.coverage[y, x], total[y, x] = covered + alpha - covered * alpha, total[y, x] + weight * alpha

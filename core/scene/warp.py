@@ -21,14 +21,14 @@ from .frame import Frame, draw_frame
 from .layer import Layer
 from .render import MOST_LAYERS
 from .scene import Scene
-from .selection import Selector
+from .selection import Selector, Share
 from .view import View
 
 BYTES_PER_PIXEL = 18  # of a `Warp`
 DEFAULT_RIM = 0.008  # of the shorter side: what an inpainter redraws round each hole
 _LEAST_RIM = 2  # pixels, if there is one
 _MOST_DETAIL = math.sqrt(2)  # a view with more texels to a pixel than this would alias, and is reduced
-_PATCHES = 1e-8  # their weight beside pictures
+_PATCHES = Share(weight=1e-8, opacity=1.0)  # beside whole pictures
 _PIXELS_AT_ONCE = 35_000_000  # in the frames that are being drawn, each of which takes some 50 bytes
 
 
@@ -136,29 +136,29 @@ def _drawings(scene: Scene, path: CameraPath, size: Size) -> Iterator[Callable[[
         if index == 0 or scene.is_clip:
             still = scene.at(index)
             selector = Selector([view for view in still if view.mask is None], scene.unit)
-        weights = selector.choose(pose, intrinsics, size[1])
-        if (corner := _corner_in(best := next(iter(weights)), pose, intrinsics, size)) is not None:
+        shares = selector.choose(pose, intrinsics, size[1])
+        if (corner := _corner_in(best := next(iter(shares)), pose, intrinsics, size)) is not None:
             yield partial(_copy, view=best, corner=corner)
             continue
         patches = [view for view in still if view.mask is not None]
-        sources = _sources(still, weights, patches, focals[index])
-        sides = [still.sides(view) for view in (*weights, *patches)]
+        sources = _sources(still, shares, patches, focals[index])
+        sides = [still.sides(view) for view in (*shares, *patches)]
         yield partial(draw_frame, sources=sources, sides=sides, image_from_world=projections[index], unit=scene.unit)
 
 
-def _sources(scene: Scene, weights: dict[View, float], patches: list[View], focal: float) -> list[Source]:
+def _sources(scene: Scene, shares: dict[View, Share], patches: list[View], focal: float) -> list[Source]:
     """Patches are drawn with a lone picture. Beside several, they are one more source, for what none of those shows."""
 
     def layers(*views: View) -> list[Layer]:
         return [layer for view in views for layer in scene.layers(view, _needed_size(view, focal))][:MOST_LAYERS]
 
-    def source(view: View, drawn: list[Layer], weight: float) -> Source:
+    def source(view: View, drawn: list[Layer], share: Share) -> Source:
         image_from_world = projection(view.world_from_camera, view.intrinsics).numpy()
-        return Source(drawn, weight, view.disparity.numpy(), image_from_world)
+        return Source(drawn, *share, view.disparity.numpy(), image_from_world)
 
-    if len(weights) == 1:
-        return [source(view, layers(view, *patches), 1) for view in weights]
-    sources = [source(view, layers(view), weight) for view, weight in weights.items()]
+    if len(shares) == 1:
+        return [source(view, layers(view, *patches), share) for view, share in shares.items()]
+    sources = [source(view, layers(view), share) for view, share in shares.items()]
     return [*sources, *(source(view, layers(*patches), _PATCHES) for view in patches[:1])]
 
 

@@ -67,6 +67,7 @@ def test_every_node_runs_without_diffusers_and_leaves_its_inputs_alone(comfy, ti
             *every_node.photo_nodes(comfy, size, 4),
             *every_node.camera_nodes(comfy, size, 5),
             *every_node.stitching_nodes(comfy, 8),
+            *every_node.walk_nodes(comfy, (96, 128), 3),
             every_node.chunk_loop(comfy, size, 16, whole_recipe=True),
             every_node.whole_shot(comfy, 4),
         )

@@ -170,7 +170,7 @@ def test_a_frame_uses_a_bounded_number_of_views():
     ring = parse_moves("pan right 120", 25, fov=12).fitted(SIZE)  # it takes over a dozen of these to cover the frame
     selector = Selector([Room().view(ring, (6, 8), frame) for frame in range(25)], ring.focus)
     wide = parse_moves("pan right 60", 2, fov=120).fitted((1, 20))
-    assert len(selector.choose(wide.world_from_camera[1], wide.intrinsics[1], 8)[0]) == MOST_VIEWS
+    assert len(selector.choose(wide.world_from_camera[1], wide.intrinsics[1], 8)) == MOST_VIEWS
 
 
 def test_a_wall_is_not_seen_from_behind():

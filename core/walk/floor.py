@@ -15,7 +15,7 @@ from ..filters import within
 from .picture import Picture, centres, picked
 
 _SIDE = 240
-_RISING = 1.5  # how fast a floor's disparity grows down the picture at least: e-folds for each longer side
+_RISING = 0.8  # how fast a floor's disparity grows down the picture at least: e-folds for each longer side
 _STEP = 0.12  # e-folds between two pixels that are an outline, and no slope
 _SMALLEST = 0.02  # of the picture
 _BUMP, _BUMP_WIDTH, _BUMP_AREA = 0.03, 0.1, 0.008  # of the disparity, of the longer side, and of the picture

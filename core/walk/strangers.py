@@ -92,7 +92,7 @@ def settled(picture: Picture, neighbours: Sequence[Picture]) -> Picture:
         if card := stranger.card(neighbours):
             disparity[stranger.window][grown(stranger.whole(), _LEEWAY * side)] = card
         elif stranger.walked_past(neighbours):
-            gone[stranger.window] |= grown(stranger.whole() | stranger.shadow(), _HALO * side)
+            gone[stranger.window] |= grown(stranger.whole() | stranger.shadow(), stranger.halo)
     return replace(picture, disparity=disparity, gone=gone)
 
 
@@ -100,7 +100,7 @@ def without_passers(picture: Picture, neighbours: Sequence[Picture]) -> Picture:
     """With what is `gone` painted over from the neighbours. What none of them saw behind is invented, and stays gone."""
     if picture.gone is None or not picture.gone.any():
         return replace(picture, gone=None)
-    theirs, share = expected(picture, neighbours, closest=False), blurred(picture.gone, _HALO * max(picture.size) / 4)
+    theirs, share = expected(picture, neighbours, closest=False), blurred(picture.gone, _halo(picture) / 4)
     is_known = np.isfinite(theirs.off)
     image = picture.image + (share * is_known)[..., None] * (theirs.image.clip(0, 1) - picture.image)
     disparity = np.where((share > 0) & is_known, theirs.disparity, picture.disparity)
@@ -109,6 +109,10 @@ def without_passers(picture: Picture, neighbours: Sequence[Picture]) -> Picture:
     behind = completed(torch.from_numpy(np.where(unseen, np.nan, disparity)))
     filled, _ = patch_filler(as_image(image), torch.from_numpy(unseen), 1 / behind, 0)
     return replace(picture, image=as_array(filled), disparity=behind.numpy(), gone=unseen)
+
+
+def _halo(picture: Picture) -> float:
+    return max(_HALO * max(picture.size), 3.0)
 
 
 def _floats(picture: Picture, neighbours: Sequence[Picture]) -> np.ndarray:
@@ -122,7 +126,7 @@ def _floats(picture: Picture, neighbours: Sequence[Picture]) -> np.ndarray:
 
 
 def _strangers(picture: Picture, theirs: Expected, is_denied: np.ndarray) -> Iterator["_Stranger"]:
-    halo = _HALO * max(picture.size)
+    halo = _halo(picture)
     count, pieces, boxes, _ = cv2.connectedComponentsWithStats(is_denied.view(np.uint8))
     for piece, (left, top, wide, high, area) in zip(range(1, count), boxes[1:]):
         rim = max(round(_SHADOW * halo) + 2, wide, high)
@@ -205,7 +209,7 @@ class _Stranger:
     @cached_property
     def _is_ours(self) -> bool:
         """Two photos differ alike from each other, but only the one that has the thing shows its outline."""
-        is_seen, reach = np.isfinite(self.theirs.off), max(self.halo / 2, 2)
+        is_seen, reach = np.isfinite(self.theirs.off), self.halo / 2
         inside, outside = self.mask & is_seen, ~grown(self.mask, reach / 2) & (self.theirs.off < _SAME)
         if not (outline := inside & grown(outside, 1.5 * reach)).any():
             return False

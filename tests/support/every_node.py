@@ -11,6 +11,7 @@ from dollyloop.core.scene.framing import first_frame
 from .comfy import node
 from .comfy_source import CHECKOUT
 from .nodes import ours, path_node
+from .places import LEFT, RIGHT, cameras, photographed, room
 from .plain_dfot import save_checkpoint
 
 MOVE = "orbit left 12"
@@ -96,12 +97,22 @@ def camera_nodes(comfy, size, poses):
     ]
 
 
-def stitching_nodes(comfy, frames):
-    add, file = partial(ours, comfy), comfy.models / "diffusion_models" / "tiny DFoT.ckpt"
-    if not file.exists():
+def stitching_model(comfy):
+    if not (file := comfy.models / "diffusion_models" / "tiny DFoT.ckpt").exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         save_checkpoint(file)
-    model, path = add("LoadDFoT", model_name=file.name, resolution=16), path_node(comfy, "pan left 90", frames)
+    return ours(comfy, "LoadDFoT", model_name=file.name, resolution=16)
+
+
+def walk_nodes(comfy, size, frames):
+    add, photos = partial(ours, comfy), photographed(room(), cameras(LEFT, RIGHT, size=size), size)[0]
+    both = comfy.constant(torch.stack(photos).movedim(1, -1))
+    scene = add("JoinPhotos", photos__photo0=both, depth_model=add("LoadDepthModel", model="tiny"))
+    return [add("WalkThrough", scene=scene, frames=frames)]
+
+
+def stitching_nodes(comfy, frames):
+    add, model, path = partial(ours, comfy), stitching_model(comfy), path_node(comfy, "pan left 90", frames)
     shared = {"model": model, "photos": add("PinPhoto", image=loaded_photo(comfy, (64, 64)))}
     return [
         add("StitchSampler", **shared, windows=add("WindowScheduler", path=path), step=add("OmniGuidedStep", steps=2)),

@@ -10,7 +10,8 @@ from dollyloop.core.filters import blur, resize
 
 from .raycast import BOXES, Room
 
-SIZE, FOCAL = (180, 240), 0.9
+SIZE, FOCAL = (135, 180), 0.9
+LEFT, MIDDLE, RIGHT, FAR_RIGHT = (-0.4, 0, 6), (0, 0, 0), (0.4, 0, -6), (1.1, 0.2, -16)
 
 
 def cameras(*places, size=SIZE, focal=FOCAL):
@@ -20,8 +21,12 @@ def cameras(*places, size=SIZE, focal=FOCAL):
     return CameraPath(poses, lens_for(focal, size).expand(len(x), 3, 3), framing=Framing(size, size))
 
 
-def room(boxes=BOXES, seed=0):
-    return Room(seed, detail=2.0, boxes=boxes)
+def room(*strangers, boxes=BOXES):
+    """The room looks the same with any further boxes in it, which are dark red."""
+    plain, place = Room(detail=2.0, boxes=boxes), Room(detail=2.0, boxes=(*boxes, *strangers))
+    red = torch.tensor([0.5, 0.1, 0.1]).expand(len(strangers), 3, 3)
+    vars(place).update(vars(plain), boxes=place.boxes, _tints=torch.cat([plain._tints, red]))
+    return place
 
 
 def photographed(place, path, size=SIZE):

@@ -21,7 +21,7 @@ def depth_of(image, name, out):
 
 
 def scores(image, truth, where):
-    """dB as it is, and after one affine alignment. That forgives a wrong guess of the distance, which one photo cannot tell."""
+    """dB as it is, and after one affine alignment, which forgives a wrong guess of the distance."""
     image, truth, places = looks.as_bytes(image), looks.as_bytes(truth), looks.pixels(where.shape)
     greys = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (truth, image))
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(*greys, None)

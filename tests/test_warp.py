@@ -155,14 +155,14 @@ def test_views_complete_each_other():
     assert psnr(result.image, room.render(wide, SIZE)[0], result.visible) > 27
 
 
-def test_the_closer_of_two_photos_draws_and_a_photo_beats_a_generated_view():
+def test_two_photos_change_over_gradually_and_a_photo_beats_a_generated_view():
     path = along("truck right 0.2", 11)
     views = [
         View(torch.full((3, *SIZE), i / 10), torch.full(SIZE, 3.0), path.world_from_camera[i], path.intrinsics[i])
         for i in (0, 10)
     ]
     centre = warp(views, path).image[:, 0, 60, 80]
-    assert centre[1] < 0.02 and centre[9] > 0.98
+    assert centre[1] < 0.05 and centre[9] > 0.95 and centre.diff().min() > 0 and centre.diff().max() < 0.2
     assert warp([views[0], replace(views[1], generation=1)], path).image[:, 0, 60, 80].max() < 0.01
 
 

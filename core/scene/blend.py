@@ -21,6 +21,8 @@ _FEATHER_SIDE, _FEATHER = 96, 1.5  # a view fades out over about 2 x 1.5 / 96 of
 _AT_BORDER = 0.02  # of a view's weight, what is left there
 _WHEN_SMEARED = 0.01  # and where its surface is smeared
 _WHEN_HIDDEN = 1e-9
+_FRINGE = 1.5  # the disparity of what covers under half a pixel, which `render` does not tell
+_FAINT, _SLIVER = 0.01, 0.012  # a weight, and a share of the longer side
 _CLEARLY = 0.05  # of disparity: how far in front of another view's surface one must be, to hide it
 
 
@@ -39,12 +41,18 @@ def blend(sources: Sequence[Source], pixel_from_world: np.ndarray, color: np.nda
     size, world_from_pixel = color.shape[:2], np.linalg.inv(pixel_from_world)
     canvases = [render(source.layers, pixel_from_world, np.empty_like(color)) for source in sources]
     for canvas in canvases:
-        canvas.disparity[canvas.coverage < 0.5] = FAR  # which `render` leaves open
+        canvas.disparity[canvas.coverage < 0.5] = _FRINGE
     weights = [source.weight * _feathered(canvas.coverage) for source, canvas in zip(sources, canvases)]
     for source, canvas, weight in zip(sources, canvases, weights):
-        for other in canvases:
+        for hider, other in zip(sources, canvases):
             if other is not canvas:
-                _hide(weight, canvas, other, source.disparity, source.image_from_world @ world_from_pixel, FAR)
+                matrix = source.image_from_world @ world_from_pixel
+                is_hidden = _hidden(canvas, other, source.disparity, matrix, FAR)
+                if hider.weight < _FAINT:  # a far view's slivers are likelier to be its errors
+                    is_hidden = cv2.morphologyEx(
+                        is_hidden, cv2.MORPH_OPEN, np.ones((round(_SLIVER * max(size)) | 1,) * 2)
+                    )
+                weight[is_hidden > 0] *= _WHEN_HIDDEN
 
     color.fill(0)
     mixed = Canvas(color, np.zeros(size, np.float32), np.zeros(size, np.float32), np.zeros(size, np.uint8))
@@ -63,19 +71,21 @@ def _feathered(coverage: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _hide(weight: np.ndarray, own: Canvas, other: Canvas, surface: np.ndarray, matrix: np.ndarray, far: float) -> None:
-    """Take a view's weight away where another's surface is in front, unless the view saw that very place empty."""
-    for y in range(weight.shape[0]):
-        for x in range(weight.shape[1]):
+def _hidden(own: Canvas, other: Canvas, surface: np.ndarray, matrix: np.ndarray, far: float) -> np.ndarray:
+    """Where another view's surface is in front of this one's, unless this one saw that very place empty."""
+    is_hidden = np.zeros(own.coverage.shape, np.uint8)
+    for y in range(is_hidden.shape[0]):
+        for x in range(is_hidden.shape[1]):
             if own.coverage[y, x] > 0 and other.coverage[y, x] >= 0.5:
                 disparity = other.disparity[y, x]
                 is_in_front = disparity - own.disparity[y, x] > _CLEARLY * max(disparity, far)
-                if not is_in_front or own.coverage[y, x] < 0.5:
+                if not is_in_front:
                     continue
                 for leeway in (1 - _CLEARLY, 1.0, 1 + _CLEARLY):
                     if not _is_empty(surface, matrix, x, y, disparity * leeway):
-                        weight[y, x] *= _WHEN_HIDDEN
+                        is_hidden[y, x] = 1
                         break
+    return is_hidden
 
 
 @part

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import blurred, scaled
 from ..depth.disparity import FAR, SKY
 from ..filters import pull_push, within
+from .raster import INVENTED
 from .render import Canvas
 
 _SAMPLES, _SIDE = 200, 40  # along the longer side
@@ -26,9 +27,11 @@ def tints(canvases: Sequence[Canvas], weights: Sequence[float]) -> np.ndarray:  
     # Skies are alike even where they don't overlap, so each is carried across the whole frame.
     skies = [_smooth(color, disparity < SKY) for color, disparity in zip(colors, disparities)]
     gaps = []
-    for color, disparity, (sky, trust) in zip(colors, disparities, skies):
+    for canvas, color, disparity, (sky, trust) in zip(canvases, colors, disparities, skies):
         off = colors[0] - color
-        is_shared = (np.abs(disparity - disparities[0]) < _LEVEL) & (disparity >= SKY)
+        is_shared = (
+            (np.abs(disparity - disparities[0]) < _LEVEL) & (disparity >= SKY) & (canvas.flags[few] & INVENTED == 0)
+        )
         things, support = _smooth(off, is_shared * (1 - np.square(off / _OTHER_COLOUR).sum(-1)).clip(0))
         gaps.append(np.dstack([things * support, (skies[0][0] - sky) * trust * skies[0][1]]))
     return (np.stack(gaps) - np.average(gaps, 0, weights)).astype(np.float32)

@@ -35,9 +35,8 @@ _WIDEST = 8
 class Pin(NamedTuple):
     frame: int
     image: Tensor  # (3, H, W) in 0..1, of any size; its largest central crop becomes the frame
-    depth: Depth | None = None  # needed to guide cameras that move away from the photo's
+    depth: Depth | View | None = None  # to guide cameras that move away. A view stands in the path's world already
     focal: float | None = None  # the photo's own, as a multiple of its longer side
-    view: View | None = None  # the photo where it stands already, in the path's world, in place of its depth
 
 
 class Pinned(NamedTuple):
@@ -55,7 +54,7 @@ def pin_photos(pins: Sequence[Pin], path: CameraPath, size: Size, *, hold: float
         if pin.frame in (other.frame for other in pins[:index]):
             raise DollyLoopError(f"Two photos are at frame {pin.frame}, which can show one; give each its own frame.")
     images = [_covering(pin.image, size) for pin in pins]
-    if pins and not path.lens_given and (focal := pins[0].focal or (pins[0].depth and pins[0].depth.focal)):
+    if pins and not path.lens_given and (focal := pins[0].focal or getattr(pins[0].depth, "focal", None)):
         zoom = float(path.intrinsics[pins[0].frame, 0, 0] / path.intrinsics[0, 0, 0])
         path = path.fitted(size).with_focal(focal * max(images[0].shape[1:]) / max(size) / zoom)
     path = replace(path.final(), framing=None).fitted(size)
@@ -65,15 +64,14 @@ def pin_photos(pins: Sequence[Pin], path: CameraPath, size: Size, *, hold: float
 
     views, nearby = [], []
     for pin, image in zip(pins, images):
-        if not (pin.depth or pin.view) and needs_depth(pin, path):
+        if pin.depth is None and needs_depth(pin, path):
             raise DollyLoopError(
                 f"The camera moves away from the photo at frame {pin.frame}, which cannot guide it without depth; "
                 "give Pin Photo that photo's depth, or set the sampler's hold to 0 to pin only its own frame."
             )
-        for view in _laps(pin.view or _view(pin, image, path, size), path):
+        for view in _laps(_view(pin, image, path, size), path):
             views.append(view)
-            reach = _REACH if pin.depth or pin.view else _SAME_PLACE
-            nearby.append(_distances(view.world_from_camera, path) <= reach)
+            nearby.append(_distances(view.world_from_camera, path) <= (_REACH if pin.depth else _SAME_PLACE))
     pictures, visible = {}, {}
     frames = torch.stack(nearby, 1)
     for chosen in frames.unique(dim=0):
@@ -93,7 +91,7 @@ def pins_along(views: Sequence[View], path: CameraPath) -> tuple[Pin, ...]:
         apart = _distances(photo.world_from_camera, path) + turned
         if apart.min() < _SAME_PLACE:
             frame = int(apart.argmin())
-            pins.setdefault(frame, Pin(frame, warp([photo], path[frame]).image[0], view=photo))
+            pins.setdefault(frame, Pin(frame, warp([photo], path[frame]).image[0], photo))
     return tuple(pins.values())
 
 
@@ -121,6 +119,8 @@ def _covering(image: Tensor, size: Size) -> Tensor:
 
 def _view(pin: Pin, image: Tensor, path: CameraPath, size: Size) -> View:
     """What lies beside the frame in the photo guides its neighbours too. Its centre is placed at the focus."""
+    if isinstance(pin.depth, View):
+        return pin.depth
     camera = framed(replace(path[pin.frame], designed=False), Framing(size_of(image), size))
     flat = Depth(torch.ones(size_of(image)), measured=True)
     return start_scene(image, pin.depth or flat, camera)[0][0]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from ..arrays import distance_from, extended, grown, scaled, shrunk
@@ -13,6 +14,7 @@ _STEP = 0.04  # of disparity, beyond what a slope explains, between pixels that 
 _REACH = 3  # small pixels: how far off its edge a step may be
 _ALIKE = 0.06  # the difference of colour at which a pixel has half a say
 _SKY_COLOUR, _GAP = 0.06, 0.06  # a difference of colour, and a share of the longer side
+_TWIG = 0.004  # of the longer side
 _FOR_NEAR = 1.3  # background on a thing is harder to notice than the thing left behind
 _MIXED, _GLOW = 1 / 960, 2 / 960  # of the longer side: how far a thing tints what is beside it, and how far the sky
 
@@ -40,6 +42,9 @@ def _enlarged(disparity: np.ndarray, image: np.ndarray, is_sky: np.ndarray) -> n
 def _with_its_gaps(sky: np.ndarray, image: np.ndarray, is_sure: np.ndarray) -> np.ndarray:
     """The `sky` with what has its very colour near by. A lone photo's mask leaves that to the things beside it, but
     seen from another photo's place it would cover them."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(_TWIG * max(sky.shape)) + 1,) * 2)
+    if sky.any():  # but a dark speck in it is a twig, and would be left behind
+        sky = sky & (cv2.morphologyEx(extended(image, sky), cv2.MORPH_BLACKHAT, disc).max(-1) < 2 * _SKY_COLOUR)
     if not (clear := shrunk(sky, _GLOW * max(sky.shape))).any():
         return sky
     is_alike = np.abs(image - extended(image, clear)).max(-1) < _SKY_COLOUR

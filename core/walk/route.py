@@ -17,6 +17,7 @@ from ..scene.view import View
 
 # Lengths are in the subject's distances.
 _TURN = 0.5  # the step that is as long as a turn by a radian, or a zoom by an e-fold
+_AIM = 0.6  # how much of a leg's length is how far its aim sweeps, which is what moves the whole picture
 _PACE = 0.15  # in a second
 _SHORTEST, LONGEST_HOLD = 2.0, 600.0  # seconds
 _DETOUR = 1.15  # the photos keep the order that they came in, unless that way is so much longer than the shortest
@@ -57,8 +58,10 @@ def walk_through(
     assert scene.framing is not None
     check_size(size := size or scene.framing.size)
     order = list(range(len(stops))) if keep_order else shortest_order(stops, loop=loop)
-    states = _states(stops[order + order[:1] * loop].fitted(size))
-    legs = np.linalg.norm(np.diff(states, axis=0), axis=1).clip(_SAME_PLACE)
+    way = stops[order + order[:1] * loop].fitted(size)
+    states, aims = _states(way), (way.positions / way.focus + way.world_from_camera[:, :3, 2]).double().numpy()
+    moved, swept = (np.square(np.diff(each, axis=0)).sum(1) for each in (states, aims))
+    legs = np.sqrt((1 - _AIM) * moved + _AIM * swept).clip(_SAME_PLACE)
     along = np.cumsum([0, *legs])
     curve = CubicHermiteSpline(along, states, _tangents(states, legs, loop))
     moments = curve(_timetable(along, frames, fps, round(hold * fps), ease, loop))

@@ -44,7 +44,7 @@ _EDGE = 0.06  # the least change of colour across the outline of someone
 _SURROUNDED = 0.5  # the share of what is round them that the neighbours must agree with
 _EXPOSED = 0.25  # and the share of them that one must have had a clear view of
 _BETTER = 0.6  # the share of its mismatch under which it must come, to have been found
-_LEFT_IN_SIGHT = 0.03  # of a near thing
+_LEFT_IN_SIGHT, _SPARE = 0.005, 1.2  # of a branch; and how much nearer still it is put, for what the border cut off
 
 
 class Expected(NamedTuple):
@@ -90,14 +90,14 @@ def settled(picture: Picture, neighbours: Sequence[Picture]) -> Picture:
     is_denied = without_specks(grown(shrunk(is_denied, _THIN * side), _THIN * side), smallest)
     for stranger in _strangers(picture, theirs, is_denied):
         if card := stranger.card(neighbours):
-            disparity[stranger.window][grown(stranger.whole(), _LEEWAY * side)] = card
+            disparity[stranger.window][stranger.as_card()] = card
         elif stranger.walked_past(neighbours):
             gone[stranger.window] |= grown(stranger.whole() | stranger.shadow(), stranger.halo)
     return replace(picture, disparity=disparity, gone=gone)
 
 
 def without_passers(picture: Picture, neighbours: Sequence[Picture]) -> Picture:
-    """With what is `gone` painted over from the neighbours. What none of them saw behind is invented, and stays gone."""
+    """With what is `gone` painted over from the neighbours. What none saw behind is invented, and stays gone."""
     if picture.gone is None or not picture.gone.any():
         return replace(picture, gone=None)
     theirs, share = expected(picture, neighbours, closest=False), blurred(picture.gone, _halo(picture) / 4)
@@ -150,7 +150,7 @@ class _Stranger:
 
     def card(self, neighbours: Sequence[Picture]) -> float | None:
         """The disparity at which a neighbour has it too. Or for a branch, the least at which none could."""
-        is_branch = self.is_at_border and self._own > _MUCH_NEARER * self._behind
+        is_branch = self._is_branch
         if not is_branch and not (self._is_ours and (self.is_large or self._is_in_front)):
             return None
         cards = max(self._behind, is_branch * self._own / 2) * _CARDS
@@ -158,7 +158,7 @@ class _Stranger:
         if (seen := in_sight > 0.5).any() and mismatch[seen].min() < _BETTER * np.quantile(mismatch[seen], 0.7):
             return float(cards[seen][mismatch[seen].argmin()])
         if is_branch and not seen.all():
-            return max(float(cards[np.argmax(in_sight <= in_sight.min() + _LEFT_IN_SIGHT)]), self._own)
+            return max(_SPARE * float(cards[np.argmax(in_sight <= in_sight.min() + _LEFT_IN_SIGHT)]), self._own)
         return None
 
     def walked_past(self, neighbours: Sequence[Picture]) -> bool:
@@ -189,6 +189,17 @@ class _Stranger:
         rest = picked(connected_to(grown(rest, 1), mask) & rest, self.mask.shape)
         return binary_fill_holes(shrunk(grown(self.mask | rest, self.halo / 2), self.halo / 2))
 
+    def as_card(self) -> np.ndarray:
+        """The pixels that go to its card. A branch takes all that is as near, and none of the wall beside it."""
+        mask, disparity = self.whole(), self.patch.disparity
+        if self._is_branch:
+            is_near = disparity > (self._own + self._behind) / 2
+            is_alike = blurred(more_usual_in(self.patch.image, mask & is_near, ~mask & ~is_near), 1) > 0
+            is_fringe = is_alike & (distance_from(mask) < _SHADOW * self.halo) & ~(self.theirs.off < _SAME)
+            mask = connected_to(is_fringe | is_near & (mask | np.isinf(self.theirs.off)), mask & is_near)
+            mask = shrunk(grown(mask, self.halo / 2), self.halo / 2)
+        return grown(mask, 1) & (disparity > 0)
+
     def shadow(self) -> np.ndarray:
         """What differs a little, near it."""
         differs = (self.theirs.off > _SAME) & np.isfinite(self.theirs.off)
@@ -201,6 +212,10 @@ class _Stranger:
     @cached_property
     def _behind(self) -> float:
         return max(float(np.median(self.theirs.disparity[self.mask])), FAR / 2)
+
+    @cached_property
+    def _is_branch(self) -> bool:
+        return self.is_at_border and self._own > _MUCH_NEARER * self._behind
 
     @cached_property
     def _is_in_front(self) -> bool:

@@ -46,7 +46,7 @@ def test_shuffled_photos_are_taken_by_the_shortest_way_unless_told(given, way):
 
 
 def test_a_longer_way_takes_longer():
-    short, long = (len(walk_through(scene_at([(0, 0, 0), (far, 0, 0)]), fps=10)) for far in (1.8, 3.6))
+    short, long = (len(walk_through(scene_at([(0, 0, 0), (far, 0, 0)]), fps=10)) for far in (1.2, 2.4))
     assert (short, long) == (41, 81)
 
 

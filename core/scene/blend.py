@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..arrays import connected_to, shrunk
 from ..depth.disparity import FAR, SKY
 from ..filters import within
 from ..kernels import kernel, part
@@ -22,7 +23,7 @@ _AT_BORDER = 0.02  # of a view's weight, what is left there
 _WHEN_SMEARED = 0.01  # and where its surface is smeared
 _WHEN_HIDDEN = 1e-9
 _FRINGE = 1.5  # the disparity of what covers under half a pixel, which `render` does not tell
-_FAINT, _SLIVER = 0.01, 0.012  # a weight, and a share of the longer side
+_FAINT, _SLIVER = 0.01, 0.005  # a weight, and a radius as a share of the longer side
 _CLEARLY = 0.05  # of disparity: how far in front of another view's surface one must be, to hide it
 
 
@@ -49,10 +50,8 @@ def blend(sources: Sequence[Source], pixel_from_world: np.ndarray, color: np.nda
                 matrix = source.image_from_world @ world_from_pixel
                 is_hidden = _hidden(canvas, other, source.disparity, matrix, FAR)
                 if hider.weight < _FAINT:  # a far view's slivers are likelier to be its errors
-                    is_hidden = cv2.morphologyEx(
-                        is_hidden, cv2.MORPH_OPEN, np.ones((round(_SLIVER * max(size)) | 1,) * 2)
-                    )
-                weight[is_hidden > 0] *= _WHEN_HIDDEN
+                    is_hidden = connected_to(is_hidden, shrunk(is_hidden, _SLIVER * max(size)))
+                weight[is_hidden] *= _WHEN_HIDDEN
 
     color.fill(0)
     mixed = Canvas(color, np.zeros(size, np.float32), np.zeros(size, np.float32), np.zeros(size, np.uint8))
@@ -73,9 +72,9 @@ def _feathered(coverage: np.ndarray) -> np.ndarray:
 @kernel
 def _hidden(own: Canvas, other: Canvas, surface: np.ndarray, matrix: np.ndarray, far: float) -> np.ndarray:
     """Where another view's surface is in front of this one's, unless this one saw that very place empty."""
-    is_hidden = np.zeros(own.coverage.shape, np.uint8)
-    for y in range(is_hidden.shape[0]):
-        for x in range(is_hidden.shape[1]):
+    is_hidden = np.zeros(own.coverage.shape, np.bool_)
+    for y in range(own.coverage.shape[0]):
+        for x in range(own.coverage.shape[1]):
             if own.coverage[y, x] > 0 and other.coverage[y, x] >= 0.5:
                 disparity = other.disparity[y, x]
                 is_in_front = disparity - own.disparity[y, x] > _CLEARLY * max(disparity, far)
@@ -83,7 +82,7 @@ def _hidden(own: Canvas, other: Canvas, surface: np.ndarray, matrix: np.ndarray,
                     continue
                 for leeway in (1 - _CLEARLY, 1.0, 1 + _CLEARLY):
                     if not _is_empty(surface, matrix, x, y, disparity * leeway):
-                        is_hidden[y, x] = 1
+                        is_hidden[y, x] = True
                         break
     return is_hidden
 

@@ -18,7 +18,7 @@ from ..scene.view import View
 # Lengths are in the subject's distances.
 _TURN = 0.5  # the step that is as long as a turn by a radian, or a zoom by an e-fold
 _AIM = 0.6  # how much of a leg's length is how far its aim sweeps, which is what moves the whole picture
-_PACE = 0.15  # in a second
+_PACE = 0.1  # in a second
 _SHORTEST, LONGEST_HOLD = 2.0, 600.0  # seconds
 _DETOUR = 1.15  # the photos keep the order that they came in, unless that way is so much longer than the shortest
 _SAME_PLACE = 1e-4

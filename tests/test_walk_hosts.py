@@ -177,7 +177,9 @@ def test_the_other_nodes_work_on_a_joined_scene(comfy, pictures):
     editor, saver = ours(comfy, "CameraKeyframes", scene=scene), ours(comfy, "SaveCameraPath", path=scene[1])
     run = comfy.run(editor, saver, node("PreviewImage", images=ours(comfy, "SplatWarp", scene=scene, path=path)))
     assert len(run.ui(editor)["dollyloop_preview"][0]["views"]) == 2
-    assert load_path(comfy.base / "output" / run.ui(saver)["text"][0].removesuffix(" [output]")).focal == pytest.approx(FOCAL, rel=1e-3)
+    assert load_path(comfy.base / "output" / run.ui(saver)["text"][0].removesuffix(" [output]")).focal == pytest.approx(
+        FOCAL, rel=1e-3
+    )
 
 
 @pytest.mark.usefixtures("tiny_models")

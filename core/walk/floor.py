@@ -16,6 +16,7 @@ from .picture import Picture, centres, picked
 
 _SIDE = 240
 _RISING = 0.8  # how fast a floor's disparity grows down the picture at least: e-folds for each longer side
+_AS_STEEP = 0.4  # and as a share of how fast it does at the bottom, which tells it from the foot of a wall
 _STEP = 0.12  # e-folds between two pixels that are an outline, and no slope
 _SMALLEST = 0.02  # of the picture
 _BUMP, _BUMP_WIDTH, _BUMP_AREA = 0.03, 0.1, 0.008  # of the disparity, of the longer side, and of the picture
@@ -73,7 +74,8 @@ def find_floor(picture: Picture, neighbours: Sequence[Picture], estimate: np.nda
 
 def _floor_in(estimate: np.ndarray) -> np.ndarray:
     level = np.log(estimate + 1e-3)
-    is_rising = np.gradient(blurred(level, 1), axis=0) * max(level.shape) > _RISING
+    rise = np.gradient(blurred(level, 1), axis=0) * max(level.shape)
+    is_rising = rise > max(_RISING, _AS_STEEP * np.median(rise[-len(rise) // 8 :]))
     is_rising &= grown(level, 1) - shrunk(level, 1) < 2 * _STEP
     bottom = np.zeros_like(is_rising)
     bottom[-_FOOT - 1 :] = True

@@ -43,6 +43,7 @@ _MUCH_NEARER = 1.3
 _EDGE = 0.06  # the least change of colour across the outline of someone
 _SURROUNDED = 0.5  # the share of what is round them that the neighbours must agree with
 _EXPOSED = 0.25  # and the share of them that one must have had a clear view of
+_WIDEST, _MOST_UNSEEN = 2.5, 7  # a figure's width over its height; and all of it over the part that is denied
 _BETTER = 0.6  # the share of its mismatch under which it must come, to have been found
 _LEFT_IN_SIGHT, _SPARE = 0.005, 1.2  # of a branch; and how much nearer still it is put, for what the border cut off
 
@@ -171,9 +172,14 @@ class _Stranger:
         is_apart = self.is_large or (
             self._is_in_front and np.quantile(behind, 0.02) > np.quantile(behind, 0.98) / 2 > 0
         )
-        return bool(
-            self._is_ours and is_surrounded and is_apart and self._exposed(neighbours)[self.mask].mean() > _EXPOSED
-        )
+        is_exposed = self._exposed(neighbours)[self.mask].mean() > _EXPOSED
+        return bool(self._is_ours and is_surrounded and is_apart and is_exposed and self._is_a_figure())
+
+    def _is_a_figure(self) -> bool:
+        """Or else it is the edge of something large, such as a lawn, whose depth is a little off."""
+        rows, columns = np.nonzero(self.whole())
+        is_upright = self._is_in_front or np.ptp(columns) < _WIDEST * np.ptp(rows)
+        return bool(is_upright and len(rows) < _MOST_UNSEEN * self.mask.sum())
 
     def whole(self) -> np.ndarray:
         """With the rest of it, of which the neighbours can say nothing since they don't see behind it."""

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from dollyloop.core import Depth, load_depth_model
+from dollyloop.core.arrays import optical_flow
 from support import looks
 
 depth_model = cache(load_depth_model)
@@ -24,7 +25,7 @@ def scores(image, truth, where):
     """dB as it is, and after one affine alignment, which forgives a wrong guess of the distance."""
     image, truth, places = looks.as_bytes(image), looks.as_bytes(truth), looks.pixels(where.shape)
     greys = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (truth, image))
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(*greys, None)
+    flow = optical_flow(*greys)
     matches = (np.ascontiguousarray(each[where][::37]) for each in (places, places + flow))
     affine = cv2.estimateAffine2D(*matches, method=cv2.LMEDS)[0]
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP

@@ -19,7 +19,7 @@ from PIL import Image
 from real_photos import depth_of, scores
 
 from dollyloop.core import CameraPath, fill_scene, read_photo, viewpoints, walk_through, warp
-from dollyloop.core.arrays import as_array, as_image
+from dollyloop.core.arrays import as_array, as_image, optical_flow
 from dollyloop.core.cameras.binding import lens_for
 from dollyloop.core.cameras.geometry import blend_poses, invert, rotation_angle
 from dollyloop.core.walk.build import join
@@ -109,8 +109,7 @@ def _alone(capture, source, target):
 def _morph(first, second, share):
     """Both pictures, carried part of the way along their DIS flow (Jiang et al. 2018, eq. 4), and mixed."""
     greys = [cv2.cvtColor(looks.as_bytes(each), cv2.COLOR_RGB2GRAY) for each in (first, second)]
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    there, back, places = flow.calc(*greys, None), flow.calc(*greys[::-1], None), looks.pixels(greys[0].shape)
+    there, back, places = optical_flow(*greys), optical_flow(*greys[::-1]), looks.pixels(greys[0].shape)
     rest = 1 - share
     ways = share**2 * back - share * rest * there, rest**2 * there - share * rest * back
     first, second = (

@@ -19,7 +19,8 @@ from ..scene.scene import Scene
 from ..scene.view import View
 from ..scene.warp import Warp, warp, warp_batches
 from ..seeds import keyed_seed
-from .plate import covered_by, overhang, plates, under_outlines
+from .overhang import overhang
+from .plate import covered_by, plates, under_outlines
 
 SURVEY_SIDE = 256  # of the small frames in which holes are counted
 _SKY_SIDE, _OVERHANG_SIDE = 320, 480  # of the plates that several photos get

@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..arrays import as_array, as_image, blurred_within, connected_to, extended, grown, without_specks
+from ..arrays import blurred_within, extended, grown
 from ..cameras.geometry import projection, reproject
 from ..cameras.path import CameraPath
 from ..depth.disparity import find_cuts
@@ -25,16 +24,13 @@ _HIDING = 0.5  # of an outline's step: how far in front of its far side a pixel 
 _SAME_SURFACE = 24.0  # pixels that the two would part after a move as long as the subject's distance
 _LEAST_SKY = 0.002  # of the picture, all at the greatest depth
 _WIDEST_MARGIN = 0.25  # of a side
-_OVERHANGING = 1.8  # how many times nearer than the subject, and than what is below it, an overhanging thing is
-_OVERHANG, _LEAST_OVERHANG = 0.6, 0.003  # of a side, that it is continued by; and of the picture, that it covers
-_STRIP = 0.07  # of the longer side
 _CLOSEST = 0.2  # of its distance in the photo: a camera that comes nearer to an outline has it out of the frame
 
 
 def plates(photo: View, path: CameraPath, unit: float, *, only_sky: bool = False) -> Iterator[tuple[View, Tensor]]:
     """Pictures and their holes: one for what things hide of one another, and one for the sky. Both may be wider than
     the photo. In the holes, the depth is that of what will be seen."""
-    photo, is_margin = _widened(_without_soft_outlines(photo), path, unit)
+    photo, is_margin = _widened(without_soft_outlines(photo), path, unit)
     disparity = (photo.disparity * unit).numpy()
     is_sky = disparity == disparity.min()
     is_sky &= is_sky.mean() > _LEAST_SKY
@@ -54,53 +50,12 @@ def plates(photo: View, path: CameraPath, unit: float, *, only_sky: bool = False
             yield replace(photo, depth=depth, generation=1), torch.from_numpy(holes)
 
 
-def overhang(photo: View, unit: float) -> View | None:
-    """A patch that continues the near things that the photo's border cuts, such as branches, if it has any.
-
-    Other photos show what lies behind their continuation, so without one they would end in mid-air, in a straight line.
-    """
-    photo, (height, width) = _without_soft_outlines(photo), photo.size
-    disparity = (photo.disparity * unit).numpy()
-    # A floor is as near, but nothing shows behind it.
-    is_near = disparity > _OVERHANGING * np.minimum.accumulate(disparity[::-1])[::-1].clip(np.median(disparity))
-    is_near = without_specks(is_near & (disparity > _OVERHANGING), _LEAST_OVERHANG * is_near.size)
-    across, down = (round(side * _OVERHANG) for side in (width, height))
-    x, y = _folded((height, width), across, down)
-    is_margin = np.ones(x.shape, bool)
-    is_margin[down + 2 : -down - 2, across + 2 : -across - 2] = False
-    image, disparity, is_near = (
-        cv2.remap(each, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
-        for each in (as_array(photo.image), disparity, is_near.view(np.uint8))
-    )
-    if not (holes := connected_to(is_near > 0, ~is_margin) & is_margin).any():
-        return None
-    depth = unit / torch.from_numpy(disparity)
-    wider = _wider(photo.size, holes.shape, across, down) @ photo.intrinsics
-    return View(as_image(image), depth, photo.world_from_camera, wider, generation=1, mask=torch.from_numpy(holes))
-
-
-def _folded(size: tuple[int, int], across: int, down: int) -> tuple[np.ndarray, np.ndarray]:
-    """For a picture with these margins: the x and y in the picture from which each pixel comes.
-
-    A margin repeats the strip along its border, crumpled so that no mirror image shows.
-    """
-    places = np.indices((size[0] + 2 * down, size[1] + 2 * across)) - np.array([down, across])[:, None, None]
-    inside = places.clip(0, np.array(size)[:, None, None] - 1)
-    beyond, strip = places - inside, _STRIP * max(size)
-    cells = [round(side / strip) + 2 for side in beyond.shape[1:]]
-    noise = np.random.default_rng(0).uniform(-1, 1, (2, *cells))
-    crumple = np.stack([cv2.resize(each, beyond.shape[:0:-1], interpolation=cv2.INTER_CUBIC) for each in noise])
-    folded = inside - np.sign(beyond) * (strip - np.abs(np.abs(beyond) % (2 * strip) - strip))
-    y, x = (folded + crumple * np.minimum(np.abs(beyond).max(0), strip) / 2).astype(np.float32)
-    return x, y
-
-
-def _wider(size: tuple[int, ...], wide: tuple[int, ...], left: int, top: int) -> Tensor:  # (3, 3)
+def wider_from(size: tuple[int, ...], wide: tuple[int, ...], left: int, top: int) -> Tensor:  # (3, 3)
     """From places in a picture to places in the same with margins."""
     return torch.tensor([[size[1], 0, left], [0, size[0], top], [0, 0, 1]]) / torch.tensor([[wide[1]], [wide[0]], [1]])
 
 
-def _without_soft_outlines(photo: View) -> View:
+def without_soft_outlines(photo: View) -> View:
     if (matte := photo.matte) is None:
         return replace(photo, image=photo.image.cpu(), depth=photo.depth.cpu())
     is_soft = matte.alpha < 1
@@ -119,7 +74,7 @@ def _widened(photo: View, path: CameraPath, unit: float) -> tuple[View, np.ndarr
     beyond = torch.stack([-places.amin(0), places.amax(0) - 1], 1).clamp(0, _WIDEST_MARGIN)
     left, right, top, bottom = margins = (beyond * torch.tensor([[width], [height]])).round().int().flatten().tolist()
     size = (top + height + bottom, left + width + right)
-    wider = _wider(photo.size, size, left, top)
+    wider = wider_from(photo.size, size, left, top)
     image, disparity = (F.pad(each, margins, "replicate") for each in (photo.image.float(), photo.disparity[None]))
     is_margin = F.pad(torch.zeros(photo.size), margins, value=1).numpy() > 0
     return View(image, 1 / disparity[0], photo.world_from_camera, wider @ photo.intrinsics), is_margin
